@@ -1,0 +1,23 @@
+"""Turn a plain function's outcome into a module's result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .errors import FleetError
+
+
+def run(module: Any, work: Callable[[dict[str, Any], bool], Mapping[str, Any]]) -> None:
+    """Call `work(params, check_mode)` and exit. Its result may hold `changed`, `diff` and `warnings`."""
+    try:
+        result = dict(work(module.params, module.check_mode))
+    except FleetError as error:
+        module.fail_json(msg=str(error), **error.details)
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        module.fail_json(msg=f"{error.strerror or error}{where}. Mend that on the host and run again.")
+    else:
+        for warning in result.pop("warnings", ()):
+            module.warn(warning)
+        module.exit_json(**result)

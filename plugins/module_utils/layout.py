@@ -1,0 +1,62 @@
+"""Where things live under the root directory.
+
+The root may be shared between hosts, so all that belongs to one host lies under its own name.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+    host: str
+
+    @classmethod
+    def of(cls, plan: Mapping[str, Any]) -> Layout:
+        return cls(Path(plan["release"]["root"]), plan["host"]["name"])
+
+    @property
+    def tools(self) -> Path:
+        return self.root / "tools"
+
+    @property
+    def runtimes(self) -> Path:
+        return self.root / "runtimes"
+
+    @property
+    def models(self) -> Path:
+        return self.root / "models"
+
+    @property
+    def home(self) -> Path:
+        return self.root / "hosts" / self.host
+
+    @property
+    def state(self) -> Path:
+        return self.home / "state.json"
+
+    @property
+    def keys(self) -> Path:
+        return self.home / "keys"
+
+    @property
+    def launcher(self) -> Path:
+        return self.home / "launcher"
+
+    @property
+    def work(self) -> Path:
+        """The only directory that the service account writes to, and the server's working directory."""
+        return self.home / "work"
+
+    @property
+    def logs(self) -> Path:
+        return self.work / "logs"
+
+    def cache(self, release_id: str) -> Path:
+        """By release, because vLLM's compile cache does not notice a changed plugin."""
+        return self.work / "cache" / release_id

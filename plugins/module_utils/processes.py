@@ -1,0 +1,40 @@
+"""Tell processes apart through /proc, so that a reused number is never taken for ours."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+PROC = Path("/proc")
+
+
+class Process(NamedTuple):
+    pid: int
+    session: int
+    started: int  # clock ticks since boot
+
+
+def find(pid: int) -> Process | None:
+    """The living process with that number. A zombie counts as dead."""
+    try:
+        # The command's name comes first, in brackets, and may hold anything.
+        fields = (PROC / str(pid) / "stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return None
+    return None if fields[0] == b"Z" else Process(pid, int(fields[3]), int(fields[19]))
+
+
+def everyone() -> list[Process]:
+    found = (find(int(entry.name)) for entry in PROC.iterdir() if entry.name.isdigit())
+    return [process for process in found if process]
+
+
+def boot_id() -> str:
+    """Differs after every boot. A restarted container keeps the kernel's id, but not its first process."""
+    first = find(1)
+    return f"{(PROC / 'sys/kernel/random/boot_id').read_text().strip()}-{first.started if first else 0}"
+
+
+def is_alive(pid: int, started: int) -> bool:
+    process = find(pid)
+    return process is not None and process.started == started
