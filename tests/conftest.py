@@ -1,4 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def vllm_python():
+    """A Python that has stock vLLM. `make test` builds one."""
+    if "VLLM_PYTHON" not in os.environ:
+        pytest.fail("Set VLLM_PYTHON to a Python that has vLLM 0.24.0, or run `make test`.")
+    return Path(os.environ["VLLM_PYTHON"])
