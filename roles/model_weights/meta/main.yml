@@ -1,0 +1,3 @@
+---
+dependencies:
+  - glm_fleet.ampere.vllm_release
