@@ -1,0 +1,90 @@
+"""Find a Python on the host that an environment can be built on."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import stat
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..errors import FleetError
+
+# What each lock covers, best first.
+FOR_VLLM = ("3.12", "3.11", "3.13", "3.10", "3.14")
+FOR_TOOLS = (*FOR_VLLM, "3.9")
+
+PROBE = """
+import json, os, sys, sysconfig
+version = "%d.%d" % sys.version_info[:2]
+print(json.dumps([os.path.realpath(sys.executable), version, sysconfig.get_paths()["include"]]))
+"""
+
+
+class Interpreter(NamedTuple):
+    path: str  # with links followed, so out of any venv
+    version: str
+    include: str
+
+    @property
+    def has_headers(self) -> bool:
+        return Path(self.include, "Python.h").exists()
+
+
+def locate(command: str, variable: str) -> str:
+    """The path of the program that a user named. Links stay, because they make a venv what it is."""
+    path = shutil.which(os.path.expanduser(command))  # noqa: PTH111  (Path raises on an unknown ~user)
+    if not path:
+        raise FleetError(f"{variable} is {command}, which is no program on this host. Name a Python's executable.")
+    return str(Path(path).absolute())
+
+
+def named(command: str, variable: str) -> Interpreter:
+    found = _probe(locate(command, variable))
+    if not found:
+        raise FleetError(f"{variable} is {command}, which does not run as Python. Name a Python's executable.")
+    return found
+
+
+def for_runtime(plan: Mapping[str, Any]) -> Interpreter | None:
+    """The Python that vLLM will run on. None means that uv has to download one."""
+    settings = plan["runtime"]
+    if settings.get("prebuilt"):
+        return named(settings["prebuilt"], "vllm_runtime_prebuilt")
+    if not settings.get("python"):
+        return search(plan, FOR_VLLM)
+    found = named(settings["python"], "vllm_runtime_python")
+    if found.version not in FOR_VLLM:
+        raise FleetError(
+            f"vllm_runtime_python is Python {found.version}, and vLLM needs one of {', '.join(sorted(FOR_VLLM))}. "
+            "Name one of those, or unset the variable."
+        )
+    return found
+
+
+def search(plan: Mapping[str, Any], versions: tuple[str, ...]) -> Interpreter | None:
+    """The host's own Python if it will do, else the best on the PATH."""
+    shared = plan["release"]["user"] != plan["host"]["user"]
+    others = (Path(folder, f"python{version}") for version in versions for folder in os.get_exec_path())
+    for candidate in (Path(plan["host"]["python"]), *others):
+        found = _probe(str(candidate)) if os.access(candidate, os.X_OK) else None
+        if found and found.version in versions and (not shared or _open_to_all(Path(found.path))):
+            return found
+    return None
+
+
+def _open_to_all(path: Path) -> bool:
+    return all(part.stat().st_mode & stat.S_IXOTH for part in (path, *path.parents))
+
+
+def _probe(path: str) -> Interpreter | None:
+    try:
+        answer = subprocess.run(
+            [path, "-I", "-c", PROBE], stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=60
+        )
+        return Interpreter(*json.loads(answer.stdout.splitlines()[-1]))
+    except (OSError, ValueError, IndexError, subprocess.SubprocessError):
+        return None

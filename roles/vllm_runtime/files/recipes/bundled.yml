@@ -1,0 +1,15 @@
+---
+# Stock vLLM and the Ampere backend.
+build:
+  vllm: "0.24.0"
+  cuda: "13.0"
+  size_gb: 12
+  plugins: [vllm-ampere]
+  imports: [vllm_ampere]
+  selftest: [-m, vllm_ampere, selftest]
+serve:
+  environment:
+    VLLM_USE_FLASHINFER_SAMPLER: "0"  # that sampler compiles with nvcc, which a driver-only host lacks
+verify:
+  proof:
+    ampere_backend: vllm-ampere is active

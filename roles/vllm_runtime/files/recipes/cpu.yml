@@ -1,0 +1,21 @@
+---
+# Stock vLLM and its own AVX2 kernels, for small models on a host with no GPU.
+build:
+  vllm: "0.24.0"
+  cuda: null
+  size_gb: 12
+  cpu_flags: [avx2, f16c]
+  compiles: true
+  plugins: [vllm-avx2]
+  steps:
+    - [-m, vllm_avx2.build]
+  imports: [vllm_avx2.platform]
+serve:
+  options:
+    dtype: float32  # AVX2 has no 16-bit arithmetic
+    enforce_eager: true
+    kv_cache_memory_bytes: 536870912  # else vLLM claims most of the host's memory
+  environment:
+    TORCH_COMPILE_DISABLE: "1"
+    VLLM_CPU_OMP_THREADS_BIND: nobind
+    OMP_NUM_THREADS: "1"  # spinning threads starve each other on a busy host
