@@ -1,0 +1,84 @@
+"""Find the causes of a failure in a log."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from .signatures import CAUSES, CONSEQUENCES, HARMLESS, Signature
+
+REACH = 2000  # characters read on each side of a phrase, so that one endless line costs no more than many short ones
+TAIL = 200_000  # characters searched for the log's own error lines
+QUOTED_LINES = 3
+QUOTED_LENGTH = 400
+
+COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+EXCEPTION = re.compile(r"\b(?:\w{0,60}(?:Error|Exception)|error|fatal)(?:: .*|$)")
+ROUTINE = re.compile(r"\b(?:DEBUG|INFO|WARNING) \d\d-\d\d ")
+# vLLM's "(Worker_TP3 pid=7) ERROR 01-31 10:00:00 [core.py:12] ", with whatever journald or Docker put before it.
+PREFIX = re.compile(r"^.{0,200}?\[[\w./]+\.py:\d+\] |^.{0,200}?\(\w+ pid=\d+\) ")
+
+
+def diagnose(text: str | bytes) -> list[dict[str, str]]:
+    """The `id`, `cause` and `remedy` of each known failure in the log, root cause first."""
+    return [{"id": found.id, "cause": found.cause, "remedy": found.remedy} for found, _ in _matches(_plain(text))]
+
+
+def explain(text: str | bytes) -> str:
+    """One paragraph for an error message: the causes and remedies, else the log's own last error lines."""
+    log = _plain(text)
+    matches = _matches(log)
+    causes = [
+        f"{found.cause} {found.remedy} The log says: {_quote(line)}" for found, line in matches if found in CAUSES
+    ]
+    if causes:
+        return " ".join(causes)
+    lines = " ".join(_quote(line) for line in _last_errors(log))
+    consequences = [f"{found.cause} {found.remedy}" for found, _ in matches[:1]]
+    return " ".join([*consequences, f"The log ends with: {lines}" if lines else "The log is empty."])
+
+
+def _plain(text: str | bytes) -> str:
+    return COLOUR.sub("", text.decode(errors="replace") if isinstance(text, bytes) else text).replace("\r", "\n")
+
+
+def _matches(log: str) -> list[tuple[Signature, str]]:
+    """Each signature found, with the first line that shows it."""
+    found = ((signature, next(_evidence(log, signature), None)) for signature in (*CAUSES, *CONSEQUENCES))
+    return [(signature, line) for signature, line in found if line]
+
+
+def _evidence(log: str, signature: Signature) -> Iterator[str]:
+    pattern = re.compile(signature.pattern)
+    for phrase in signature.phrases:
+        for line in _lines_with(log, phrase):
+            if pattern.search(line) and not _is_harmless(line):
+                yield line
+
+
+def _lines_with(log: str, phrase: str) -> Iterator[str]:
+    """A plain search is many times faster than a regular expression, or than splitting the log into lines."""
+    at = log.find(phrase)
+    while at >= 0:
+        earliest = max(at - REACH, 0)
+        start = log.rfind("\n", earliest, at) + 1 or earliest
+        end = log.find("\n", at, at + REACH)
+        yield log[start : end if end >= 0 else at + REACH]
+        at = log.find(phrase, end if end >= 0 else at + REACH // 2)
+
+
+def _is_harmless(line: str) -> bool:
+    return any(phrase in line for phrase in HARMLESS)
+
+
+def _last_errors(log: str) -> list[str]:
+    """The last distinct errors, as every rank repeats them; failing that, the last lines."""
+    lines = [line[:REACH].rstrip() for line in log[-TAIL:].split("\n") if line.strip()]
+    errors = [EXCEPTION.search(line) for line in lines if not ROUTINE.search(line) and not _is_harmless(line)]
+    return list(dict.fromkeys([error[0] for error in errors if error] or lines))[-QUOTED_LINES:]
+
+
+def _quote(line: str) -> str:
+    words = " ".join(PREFIX.sub("", line).split())
+    printable = "".join(character if character.isprintable() else "?" for character in words[:QUOTED_LENGTH])
+    return f'"{printable}{"..." if len(words) > QUOTED_LENGTH else ""}"'

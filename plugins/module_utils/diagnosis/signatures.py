@@ -1,0 +1,380 @@
+"""What known failures look like in a log. After a change here, run tools/troubleshooting.py.
+
+Order matters: whatever can bring about another failure stands above it.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Signature(NamedTuple):
+    id: str
+    phrases: tuple[str, ...]  # a line must hold one of these, letter for letter
+    cause: str
+    remedy: str
+    pattern: str = ""  # and match this regular expression
+
+
+def _xid(*numbers: int) -> str:
+    """A line of the kernel's, `NVRM: Xid (PCI:0000:07:00): 48, ...`, with one of these numbers; or no Xid at all."""
+    return rf"Xid(?: \([^)]*\))?:? (?:{'|'.join(map(str, numbers))})\b|^(?!.*Xid)"
+
+
+HARDWARE = (
+    Signature(
+        "gpu_lost",
+        ("Unable to determine the device handle for GPU", "fallen off the bus", "GPU is lost", "Xid"),
+        "A GPU has fallen off the PCI bus (Xid 79).",
+        "Power-cycle the host. If it happens again, have the GPU's power, cooling and seating checked.",
+        pattern=_xid(79),
+    ),
+    Signature(
+        "gpu_memory_failing",
+        ("uncorrectable ECC error", "Xid"),
+        "A GPU's memory is failing (Xid 48, 63, 64, 94 or 95).",
+        "Find the GPU with `nvidia-smi -q -d ECC,ROW_REMAPPER` and reset it. Replace it if errors return.",
+        pattern=_xid(48, 63, 64, 94, 95),
+    ),
+    Signature(
+        "nvlink_error",
+        ("uncorrectable NVLink error", "Xid"),
+        "An NVLink has failed (Xid 74).",
+        "Read `nvidia-smi nvlink -e`, then reset the GPUs or reboot. Have the board checked if it happens again.",
+        pattern=_xid(74),
+    ),
+)
+
+DRIVER = (
+    Signature(
+        "driver_library_mismatch",
+        ("Driver/library version mismatch", "NVMLError_LibRmVersionMismatch"),
+        "The NVIDIA driver was upgraded, but the old kernel module is still loaded.",
+        "Reboot the host. Until then leave a running server alone: it could not start again.",
+    ),
+    Signature(
+        "driver_not_loaded",
+        ("couldn't communicate with the NVIDIA driver", "Found no NVIDIA driver"),
+        "The NVIDIA driver is not loaded.",
+        "Install it, or rebuild its module for the running kernel (see `dkms status`), then reboot.",
+    ),
+    Signature(
+        "fabric_manager",
+        ("Error 802", "system not yet initialized"),
+        "The fabric manager, which NVSwitch hosts need, is stopped or is not of the driver's version.",
+        "Install the nvidia-fabricmanager that matches the driver exactly, and start its service.",
+    ),
+    Signature(
+        "compatibility_libraries",
+        ("Error 803", "unsupported display driver / cuda driver combination", "Error 804"),
+        "CUDA's forward-compatibility libraries do not suit this host. Most often its driver is newer than they are.",
+        "Remove VLLM_ENABLE_CUDA_COMPATIBILITY from vllm_serve_environment, and any compat directory from "
+        "LD_LIBRARY_PATH.",
+    ),
+    Signature(
+        "driver_too_old",
+        (
+            "PTX was compiled with an unsupported toolchain",
+            "driver on your system is too old",
+            "CUDA driver version is insufficient",
+        ),
+        "The NVIDIA driver is older than the runtime's CUDA.",
+        "Upgrade the driver (CUDA 13 needs 580.65), or install NVIDIA's forward-compatibility libraries and set "
+        "VLLM_ENABLE_CUDA_COMPATIBILITY and VLLM_CUDA_COMPATIBILITY_PATH in vllm_serve_environment.",
+    ),
+    Signature(
+        "gpu_access_denied",
+        ("NVML: Insufficient Permissions", "NVMLError_NoPermission"),
+        "Access to the GPUs was denied. In a container, that is usually SELinux.",
+        "Check the permissions of /dev/nvidia*. For containers, run `setsebool -P container_use_devices on`; "
+        "leave SELinux on.",
+    ),
+    Signature(
+        "container_lost_gpus",
+        ("Failed to initialize NVML: Unknown Error",),
+        "The container lost its GPUs, as happens after `systemctl daemon-reload`.",
+        "Restart the container. To prevent it, pass the GPUs through CDI or name their devices.",
+    ),
+    Signature(
+        "mig_enabled",
+        ("invalid literal for int() with base 10: 'MIG-",),
+        "MIG is on, and vLLM needs whole GPUs.",
+        "Run `nvidia-smi -i INDEX -mig 0` for each GPU, then reset it or reboot.",
+    ),
+)
+
+HOST = (
+    Signature(
+        "shared_memory_small",
+        ("Error while creating shared memory segment",),
+        "/dev/shm is too small for the workers to talk through.",
+        "Enlarge it: `mount -o remount,size=16G /dev/shm`, or start the container with `--shm-size=16g`.",
+    ),
+    Signature(
+        "shared_memory_removed",
+        ("psm_",),
+        "A shared-memory segment vanished. logind removes a user's segments at logout (RemoveIPC).",
+        "Run `loginctl enable-linger USER`, or deploy as root so that a system account runs the server.",
+        pattern=r"No such file or directory: '/?psm_",
+    ),
+    Signature(
+        "disk_full",
+        ("o space left on device", "Disk quota exceeded"),
+        "A file system is full, or a quota is used up.",
+        "Look at `df -h` and `df -i` for vllm_release_root and /tmp. Free some space, or point TMPDIR elsewhere.",
+        pattern=r"^(?!.*shared memory segment)",
+    ),
+    Signature(
+        "cache_not_writable",
+        ("Read-only file system", "Permission denied"),
+        "A compile cache cannot be written.",
+        "Point TRITON_CACHE_DIR and VLLM_CACHE_ROOT at a directory that the server may write to.",
+        pattern=r"(?:system|denied): '[^']*(?:triton|torchinductor|\.cache|/cache/)",
+    ),
+    Signature(
+        "locks_unsupported",
+        ("[Errno 38] Function not implemented", "does not appear to support flock", "No locks available"),
+        "The file system has no working file locks, as on some Lustre, GPFS and NFS mounts.",
+        "Mount it with flock, or keep vllm_release_root on a local disk.",
+    ),
+    Signature(
+        "host_out_of_memory",
+        ("Out of memory: Killed process", "out of memory: Killed process", "oom-kill", "Available memory on node"),
+        "The host, or the server's control group, has too little free RAM.",
+        "Free some memory or raise the limit. On a CPU runtime, lower gpu_memory_utilization or the KV cache's size.",
+        pattern=r"Killed process|oom-kill|is less than",
+    ),
+    Signature(
+        "compiler_missing",
+        ("Python.h: No such file", "Failed to find C compiler", "No working C++ compiler found"),
+        "Kernels are compiled at run time, and the compiler or Python's headers are missing.",
+        "Install gcc, g++ and the development package of the runtime's Python (python3-dev or python3-devel).",
+    ),
+    Signature(
+        "nvcc_missing",
+        ("nvcc: not found", "nvcc: command not found", "Could not find nvcc", "nvcc: No such file"),
+        "Something compiles CUDA at run time, usually FlashInfer's sampler, and there is no CUDA toolkit.",
+        "Set VLLM_USE_FLASHINFER_SAMPLER to 0 in vllm_serve_environment, or install the toolkit.",
+    ),
+    Signature(
+        "port_in_use",
+        ("ddress already in use", "EADDRINUSE"),
+        "Another process listens on the port.",
+        "Find it with `ss -ltnp` and stop it, or choose another vllm_serve_port.",
+    ),
+    Signature(
+        "address_not_local",
+        ("[Errno 99] Cannot assign requested address",),
+        "The address to listen on is not one of this host's.",
+        "Set vllm_serve_host to an address that `ip address` shows.",
+        pattern=r"\bOSError",
+    ),
+    Signature(
+        "wrong_interface",
+        ("Gloo connectFullMesh failed",),
+        "The workers cannot reach each other on the network interface that they chose.",
+        "Set GLOO_SOCKET_IFNAME, NCCL_SOCKET_IFNAME and VLLM_HOST_IP to the network that the nodes share.",
+    ),
+    Signature(
+        "tls_proxy",
+        ("InvalidCertificate(UnknownIssuer)", "CERTIFICATE_VERIFY_FAILED"),
+        "A download met a certificate that it does not trust, usually a proxy's.",
+        "Point SSL_CERT_FILE at a bundle with the proxy's authority. If only shards fail, set HF_HUB_DISABLE_XET=1.",
+    ),
+)
+
+RUNTIME = (
+    Signature(
+        "cuda_builds_mixed",
+        ("libcudart.so.",),
+        "The runtime mixes builds for CUDA 12 and CUDA 13.",
+        "Use vLLM and torch built for the same CUDA, or let the collection build the runtime.",
+        pattern=r"libcudart\.so\.\d+: cannot open shared object file",
+    ),
+    Signature(
+        "fp8_kv_cache",
+        ("No valid attention backend found", "is not valid for this configuration"),
+        "The KV cache is set to fp8, which sparse attention cannot use on Ampere.",
+        "Set kv_cache_dtype to auto in vllm_serve_options.",
+        pattern=r"kv_cache_dtype='?fp8|Reason: \['kv_cache_dtype not supported'\]",
+    ),
+    Signature(
+        "no_ampere_backend",
+        ("No valid attention backend found",),
+        "This vLLM has no sparse attention backend for Ampere.",
+        "Use the recipe `bundled`. A prebuilt runtime needs vllm-ampere installed, and VLLM_PLUGINS must not omit it.",
+        pattern=r"^(?!.*kv_cache_dtype='?fp8).*use_sparse=True",
+    ),
+    Signature(
+        "deep_gemm_reached",
+        ("Unsupported architecture", "CUDA op requires DeepGEMM", "DeepGEMM backend is unavailable"),
+        "vLLM called DeepGEMM, which needs Hopper: the Ampere backend is missing or only half applied.",
+        "Use the recipe `bundled`, or apply both Ampere fixes to the patched vLLM.",
+    ),
+    Signature(
+        "vllm_too_old",
+        ("indexer.k_norm",),
+        "This vLLM is too old for GLM-5.2, whose layers share indexers. The pull request's bare branch is one such.",
+        "Use the recipe `bundled`, or patch vLLM 0.23.0.",
+        pattern=r"not initialized|\{'model\.|', 'model\.",
+    ),
+    Signature(
+        "vllm_too_new",
+        ("type fp8e4nv not supported in this architecture",),
+        "A Triton kernel uses fp8, which Ampere lacks: this vLLM is too new for the patch.",
+        "Use the recipe `bundled`, or patch vLLM 0.23.0.",
+    ),
+    Signature(
+        "compiled_during_capture",
+        ("operation not permitted when stream is capturing",),
+        "A kernel was compiled or tuned while a CUDA graph was being captured.",
+        "Use the recipe `bundled`, or set enforce_eager in vllm_serve_options at a cost in speed.",
+    ),
+    Signature(
+        "no_common_block_size",
+        ("No common block size",),
+        "The attention backends agree on no block size for the KV cache.",
+        "Set block_size to 64 in vllm_serve_options, or use the recipe `bundled`.",
+    ),
+    Signature(
+        "gpu_too_old",
+        ("is not supported for the current GPU", "no kernel image is available", "Bfloat16 is only supported on GPUs"),
+        "The runtime, or the model's number format, does not support this GPU.",
+        "Use GPUs of compute capability 8.0 or newer, and a runtime built for them.",
+    ),
+    Signature(
+        "no_gpu_visible",
+        ("Failed to infer device type", "No CUDA GPUs are available", "No devices were found"),
+        "No GPU is visible.",
+        "Check that `nvidia-smi` lists the GPUs for the service account, and that vllm_serve_gpus names them.",
+    ),
+)
+
+MODEL = (
+    Signature(
+        "shard_damaged",
+        ("MetadataIncompleteBuffer", "Error while deserializing header"),
+        "A weights file is truncated or damaged.",
+        "Run site.yml again to repair it. If it is damaged at the source, choose another model_weights_revision.",
+    ),
+    Signature(
+        "weights_incomplete",
+        ("weights were not initialized from checkpoint", "Cannot find any model weights", "Invalid repository ID or"),
+        "The model's directory lacks files or tensors that vLLM expects.",
+        "Check that the snapshot is whole, and that the service account can read it.",
+        pattern=r"^(?!.*indexer\.k_norm)",
+    ),
+    Signature(
+        "model_unsupported",
+        ("are not supported for now", "Transformers does not recognize this architecture"),
+        "This vLLM, or its transformers, does not know the model's architecture.",
+        "Check model_weights_repo, or use a runtime that supports the model.",
+    ),
+    Signature(
+        "remote_code_needed",
+        ("contains custom code which must be executed",),
+        "The model needs code from its own repository.",
+        "Read that code. If you trust it, set trust_remote_code in vllm_serve_options.",
+    ),
+)
+
+OPTIONS = (
+    Signature(
+        "bad_option",
+        ("error: unrecognized arguments", "error: argument "),
+        "vLLM refused an option.",
+        "Correct vllm_serve_options. `vllm serve --help=all` lists the options.",
+    ),
+    Signature(
+        "unknown_parser",
+        ("invalid tool call parser", "invalid reasoning parser", "Reasoning parser '", "Tool parser '"),
+        "This vLLM has no such reasoning or tool-call parser.",
+        "Correct reasoning_parser or tool_call_parser in vllm_serve_options. For GLM-5.2 on 0.24.0, both are glm47.",
+        pattern=r"invalid .{9} parser|' not found",
+    ),
+    Signature(
+        "heads_not_divisible",
+        ("must be divisible by tensor parallel size",),
+        "The model's attention heads cannot be shared equally between this many GPUs.",
+        "Set tensor_parallel_size to a divisor of the number of heads.",
+    ),
+    Signature(
+        "too_few_gpus",
+        ("is larger than the number of available GPUs", "invalid device ordinal"),
+        "The parallel sizes ask for more GPUs than the server can see.",
+        "Make tensor_parallel_size times pipeline_parallel_size equal the number of GPUs in vllm_serve_gpus.",
+    ),
+    Signature(
+        "context_beyond_model",
+        ("is greater than the derived max_model_len",),
+        "max_model_len is longer than the model supports.",
+        "Lower max_model_len in vllm_serve_options.",
+    ),
+    Signature(
+        "gpu_memory_taken",
+        ("is less than desired GPU memory utilization", "Error in memory profiling", "is/are busy or unavailable"),
+        "Other processes are using the GPUs, perhaps workers left by an earlier server.",
+        "Find them with `nvidia-smi` and have their owner stop them, or lower gpu_memory_utilization.",
+    ),
+    Signature(
+        "kv_cache_too_small",
+        ("larger than the available KV cache memory", "No available memory for the cache blocks"),
+        "The memory left after the weights cannot hold the KV cache of one full-length request.",
+        "Lower max_model_len, or raise gpu_memory_utilization, in vllm_serve_options.",
+    ),
+    Signature(
+        "gpu_out_of_memory",
+        ("CUDA out of memory", "CUDA error: out of memory", "not enough GPU memory"),
+        "A GPU ran out of memory.",
+        "If the weights were loading, use more or larger GPUs. Otherwise lower gpu_memory_utilization, max_num_seqs "
+        "or max_num_batched_tokens.",
+    ),
+    Signature(
+        "illegal_memory_access",
+        ("an illegal memory access was encountered",),
+        "A kernel touched memory that is not its own. With pipeline parallelism and no async scheduling, that is a "
+        "known race in vLLM.",
+        "With pipeline parallelism, turn async_scheduling on. Otherwise look for Xids in `dmesg`.",
+    ),
+)
+
+CAUSES = (*HARDWARE, *DRIVER, *HOST, *RUNTIME, *MODEL, *OPTIONS)
+
+# These follow from many causes, so they come last, and explain a failure only when nothing else does.
+CONSEQUENCES = (
+    Signature(
+        "start_timed_out",
+        ("Timed out waiting for engine core processes to start",),
+        "The engine did not start in time, usually because the weights load slowly.",
+        "Put the weights on faster storage, or raise VLLM_ENGINE_READY_TIMEOUT_S in vllm_serve_environment.",
+    ),
+    Signature(
+        "worker_hung",
+        ("RPC call to ",),
+        "A worker stopped answering. Failing GPU memory looks like this.",
+        "Look for Xid 48, 63 or 94 in `dmesg`, and read `nvidia-smi -q -d ECC,ROW_REMAPPER`.",
+        pattern=r"RPC call to \w+ timed out",
+    ),
+    Signature(
+        "nccl_failed",
+        ("NCCL error", "Watchdog caught collective operation timeout"),
+        "The GPUs could not exchange data.",
+        "Set NCCL_DEBUG to INFO for the reason. Check `nvidia-smi topo -m`, and that PCIe ACS is off.",
+    ),
+    Signature(
+        "engine_died",
+        ("EngineDeadError", "died unexpectedly"),
+        "The engine or one of its workers died.",
+        "Read the first error in the log. If there is none, look in `dmesg` for an Xid or the out-of-memory killer.",
+    ),
+)
+
+# A line that holds one of these is never an alarm, whatever else it says.
+HARMLESS = {
+    "using Triton fallback": "The Triton indexer is at work, as it should be on Ampere.",
+    "SymmMemCommunicator": "Symmetric memory needs Hopper. vLLM uses another all-reduce.",
+    "Unknown vLLM environment variable": "vLLM does not read the variable.",
+    "No available shared memory broadcast block found": "The workers are busy, usually compiling.",
+    "Received request ": "A logged prompt, which may quote any error.",
+    "Generated response ": "A logged answer, which may quote any error.",
+}

@@ -1,0 +1,25 @@
+---
+argument_specs:
+  main:
+    short_description: Check that a host can serve the plan
+    description:
+      - Reports all of a host's problems at once, each with its remedy. Changes nothing and needs no root.
+    options:
+      gpu_preflight_waive:
+        description:
+          - Names of checks that must not stop the run. They still run, and their results are still shown.
+          - An unknown name is refused.
+        type: list
+        elements: str
+        default: []
+      gpu_preflight_gpu_memory_gib:
+        description: The memory that each GPU must have, in GiB. Profiles set it.
+        type: float
+      gpu_preflight_min_compute_capability:
+        description: The oldest compute capability that will do, such as V(8.0). Profiles set it.
+        type: str
+      gpu_preflight_weights_gb:
+        description:
+          - An estimate of the weights' size, in GB, for an early warning about disk space. Profiles set it.
+          - The exact size is checked before the download.
+        type: float

@@ -1,0 +1,143 @@
+#!/usr/bin/env python3
+"""A stand-in for nvidia-smi: eight healthy A100-SXM4-80GB on driver 580.
+
+Copy it to a directory on PATH as `nvidia-smi`. To choose faults, put `nvidia-smi.json` beside the copy,
+holding any of the keys of HEALTHY. It answers `-q -x`, `-L` and `--query-gpu=... --format=csv`.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+HEALTHY = {
+    "count": 8,
+    "name": "NVIDIA A100-SXM4-80GB",
+    "memory_mib": 81920,
+    "compute_capability": "8.0",
+    "driver": "580.95.05",
+    "cuda": "13.0",
+    "mig": [],  # indices of the GPUs with MIG on
+    "mig_pending": [],  # and of those that will have it after a reset
+    "processes": [],  # {"gpu": 0, "pid": 4242, "name": "python", "memory_mib": 30000}
+    "unlisted_mib": 0,  # held on every GPU by processes that are not listed, as in a container
+    "fault": None,  # hang, sentences, or a key of REFUSALS
+}
+REFUSALS = {
+    "mismatch": (18, "Failed to initialize NVML: Driver/library version mismatch\nNVML library version: 580.105"),
+    "no_driver": (9, "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver."),
+    "no_devices": (6, "No devices were found"),
+    "off_the_bus": (15, "Unable to determine the device handle for GPU3: 0000:40:00.0: Unknown Error"),
+    "no_permission": (4, "Failed to initialize NVML: Insufficient Permissions"),
+}
+RESERVED_MIB = 768
+
+
+def describe(host, index):
+    """One GPU, under the names that --query-gpu uses."""
+    processes = [process for process in host["processes"] if process["gpu"] == index]
+    used = host["unlisted_mib"] + sum(process["memory_mib"] for process in processes)
+    numbers = {
+        "memory.total": f"{host['memory_mib']} MiB",
+        "memory.reserved": f"{RESERVED_MIB} MiB",
+        "memory.used": f"{used} MiB",
+        "memory.free": f"{host['memory_mib'] - RESERVED_MIB - used} MiB",
+        "compute_cap": host["compute_capability"],
+    }
+    if host["fault"] == "sentences":
+        numbers = dict.fromkeys(numbers, "[Insufficient Permissions]")
+    return {
+        "index": str(index),
+        "name": host["name"],
+        "uuid": f"GPU-a100a100-0000-4000-8000-{index:012x}",
+        "pci.bus_id": f"00000000:{0x10 * (index + 1):02X}:00.0",
+        "driver_version": host["driver"],
+        "mig.mode.current": "Enabled" if index in host["mig"] else "Disabled",
+        "mig.mode.pending": "Enabled" if index in host["mig"] + host["mig_pending"] else "Disabled",
+        "processes": processes,
+        **numbers,
+    }
+
+
+def elements(pairs, depth=1):
+    """Lines of XML from (tag, text or more pairs)."""
+    indent = "\t" * depth
+    for tag, content in pairs:
+        if isinstance(content, list):
+            yield from (f"{indent}<{tag}>", *elements(content, depth + 1), f"{indent}</{tag.split()[0]}>")
+        else:
+            yield f"{indent}<{tag}>{escape(str(content))}</{tag}>"
+
+
+def gpu_element(gpu):
+    def memory(total):
+        others = [(part, gpu[f"memory.{part}"].strip("[]")) for part in ("reserved", "used", "free")]
+        return "fb_memory_usage", [("total", total.strip("[]")), *others]
+
+    slices = [("mig_device", [("index", 0), memory("9728 MiB")])] if gpu["mig.mode.current"] == "Enabled" else "None"
+    processes = [
+        [
+            ("pid", each["pid"]),
+            ("type", "C"),
+            ("process_name", each["name"]),
+            ("used_memory", f"{each['memory_mib']} MiB"),
+        ]
+        for each in gpu["processes"]
+    ]
+    return f'gpu id="{gpu["pci.bus_id"]}"', [
+        ("product_name", gpu["name"]),
+        ("mig_mode", [("current_mig", gpu["mig.mode.current"]), ("pending_mig", gpu["mig.mode.pending"])]),
+        ("mig_devices", slices),
+        ("uuid", gpu["uuid"]),
+        ("minor_number", gpu["index"]),
+        memory(gpu["memory.total"]),
+        ("compute_mode", "Default"),
+        ("processes", [("process_info", process) for process in processes]),
+    ]
+
+
+def report(**changes):
+    """The text of `nvidia-smi -q -x`."""
+    host = {**HEALTHY, **changes}
+    head = [("driver_version", host["driver"]), ("cuda_version", host["cuda"]), ("attached_gpus", host["count"])]
+    gpus = [gpu_element(describe(host, index)) for index in range(host["count"])]
+    prologue = ['<?xml version="1.0" ?>', '<!DOCTYPE nvidia_smi_log SYSTEM "nvsmi_device_v13.dtd">']
+    return "\n".join([*prologue, *elements([("nvidia_smi_log", head + gpus)], depth=0)])
+
+
+def answer(host, arguments):
+    """The exit status and the output."""
+    if host["fault"] in REFUSALS:
+        return REFUSALS[host["fault"]]
+    if sorted(arguments) == ["-q", "-x"]:
+        return 0, report(**host)
+    gpus = [describe(host, index) for index in range(host["count"])]
+    if arguments in ([], ["-L"]):
+        return 0, "\n".join(f"GPU {gpu['index']}: {gpu['name']} (UUID: {gpu['uuid']})" for gpu in gpus)
+    options = {name: value.split(",") for name, _, value in (argument.partition("=") for argument in arguments)}
+    if set(options) != {"--query-gpu", "--format"}:
+        return 2, "Invalid combination of input arguments."
+    fields, style = options["--query-gpu"], options["--format"]
+    for field in fields:
+        if field not in describe(host, 0):
+            return 2, f'Field "{field}" is not a valid field to query.'
+    rows = [] if "noheader" in style else [fields]
+    text = "\n".join(", ".join(row) for row in rows + [[gpu[field] for field in fields] for gpu in gpus])
+    return 0, text.replace(" MiB", "") if "nounits" in style else text
+
+
+def main():
+    settings = Path(sys.argv[0]).with_name("nvidia-smi.json")
+    host = {**HEALTHY, **(json.loads(settings.read_text()) if settings.exists() else {})}
+    if set(host) != set(HEALTHY) or host["fault"] not in (None, "hang", "sentences", *REFUSALS):
+        sys.exit(f"{settings} holds an unknown key or fault")
+    if host["fault"] == "hang":
+        time.sleep(600)
+    status, text = answer(host, sys.argv[1:])
+    print(text)
+    sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()
