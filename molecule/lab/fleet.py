@@ -1,0 +1,77 @@
+"""Bring a scenario's hosts and its stand-in for the Hub up and down."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from . import disks, images, mirrors
+from .hosts import Host, address
+from .inventory import Spec
+from .network import CONTROLLER, HUB_PORT, HUB_URL, Lab
+from .system import wait_for, write
+
+
+class Supplies(NamedTuple):
+    image: Path
+    layers: list[Path]  # above the image
+    mounts: list[str]
+    models: dict[str, Path]
+
+
+def fetch(spec: Spec) -> Supplies:
+    """The only step that needs the network, and only with a cold cache."""
+    image = images.image(spec.suite, spec.packages)
+    layers = []
+    mounts = [f"--bind-ro={mirrors.apt_repository(image)}:/srv/apt"]
+    return Supplies(image, layers, mounts, {repo: mirrors.model(repo) for repo in spec.hub_models})
+
+
+def create(lab: Lab, specs: Sequence[Spec]) -> None:
+    supplies = [fetch(spec) for spec in specs]
+    _start_hub(lab, {repo: path for each in supplies for repo, path in each.models.items()})
+    _configure_ssh(lab, specs)
+    names = {"127.0.0.1": "localhost", str(CONTROLLER): "controller"} | {str(address(s.number)): s.name for s in specs}
+    hosts_file = "".join(f"{ip} {name}\n" for ip, name in names.items())
+    for spec, (image, layers, mounts, _) in zip(specs, supplies):
+        host = Host(lab, spec.name)
+        disks.install(host.disk, image, lab, spec, hosts_file)
+        host.connect(spec.number)
+        host.boot([*layers, image], [*mounts, *spec.nspawn_options])
+    for spec in specs:
+        Host(lab, spec.name).wait_for_ssh()
+
+
+def destroy(lab: Lab) -> None:
+    for directory in lab.directory.glob("hosts/*/"):
+        Host(lab, directory.name).remove()
+    (lab.cgroup / "hub").remove()
+
+
+def _start_hub(lab: Lab, models: dict[str, Path]) -> None:
+    repos = [f"--repo={repo}={path}" for repo, path in models.items()]
+    hub = (sys.executable, disks.STANDINS / "hub.py", f"--bind={CONTROLLER}", f"--port={HUB_PORT}", "--glm", *repos)
+    lab.spawn("hub", *hub)
+    log = lab.directory / "hub.log"
+    wait_for(f"the Hub's stand-in to start (see {log})", lambda: HUB_URL in log.read_text())
+
+
+def _configure_ssh(lab: Lab, specs: Sequence[Spec]) -> None:
+    known_hosts = lab.directory / "known_hosts"
+    write(known_hosts, f"* {lab.host_key.with_suffix('.pub').read_text()}")
+    settings = {
+        "User": images.LOGIN,
+        "IdentityFile": lab.key,
+        "IdentitiesOnly": "yes",
+        "UserKnownHostsFile": known_hosts,
+        "BatchMode": "yes",
+        "ConnectTimeout": 10,
+        "ControlMaster": "auto",
+        "ControlPath": lab.directory / "%r@%h",
+        "ControlPersist": 60,
+    }
+    lines = [f"{name} {value}" for name, value in settings.items()]
+    lines += [f"Host {spec.name}\n  HostName {address(spec.number)}" for spec in specs]
+    write(lab.ssh_config, "\n".join(lines) + "\n")

@@ -1,0 +1,9 @@
+---
+- name: Create the lab's hosts
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: Create the hosts and the Hub's stand-in
+      ansible.builtin.command:
+        argv: ["{{ playbook_dir }}/../run", "{{ lookup('env', 'MOLECULE_SCENARIO_NAME') }}", create]
+      changed_when: true
