@@ -1,4 +1,4 @@
-"""What known failures look like in a log. After a change here, run tools/troubleshooting.py.
+"""What known failures look like in a log. After a change here, run `python -m tools.troubleshooting`.
 
 Order matters: whatever can bring about another failure stands above it.
 """
@@ -119,7 +119,7 @@ HOST = (
     ),
     Signature(
         "disk_full",
-        ("o space left on device", "Disk quota exceeded"),
+        ("No space left on device", "no space left on device", "Disk quota exceeded"),
         "A file system is full, or a quota is used up.",
         "Look at `df -h` and `df -i` for vllm_release_root and /tmp. Free some space, or point TMPDIR elsewhere.",
         pattern=r"^(?!.*shared memory segment)",
@@ -139,7 +139,7 @@ HOST = (
     ),
     Signature(
         "host_out_of_memory",
-        ("Out of memory: Killed process", "out of memory: Killed process", "oom-kill", "Available memory on node"),
+        ("memory: Killed process", "oom-kill", "Available memory on node"),
         "The host, or the server's control group, has too little free RAM.",
         "Free some memory or raise the limit. On a CPU runtime, lower gpu_memory_utilization or the KV cache's size.",
         pattern=r"Killed process|oom-kill|is less than",
@@ -158,7 +158,7 @@ HOST = (
     ),
     Signature(
         "port_in_use",
-        ("ddress already in use", "EADDRINUSE"),
+        ("Address already in use", "address already in use", "EADDRINUSE"),
         "Another process listens on the port.",
         "Find it with `ss -ltnp` and stop it, or choose another vllm_serve_port.",
     ),
@@ -375,6 +375,7 @@ HARMLESS = {
     "SymmMemCommunicator": "Symmetric memory needs Hopper. vLLM uses another all-reduce.",
     "Unknown vLLM environment variable": "vLLM does not read the variable.",
     "No available shared memory broadcast block found": "The workers are busy, usually compiling.",
-    "Received request ": "A logged prompt, which may quote any error.",
+    " details: prompt: ": "A logged prompt, which may quote any error.",
+    "Received request ": "A logged request, which may quote any error.",
     "Generated response ": "A logged answer, which may quote any error.",
 }

@@ -1,0 +1,69 @@
+"""Whether the server will be able to listen."""
+
+from __future__ import annotations
+
+import errno
+import socket
+from contextlib import suppress
+
+from ..processes import PROC
+from .host import Host
+from .results import Result
+
+LISTENING = "0A"
+
+
+def port(host: Host) -> Result:
+    address, number = host.plan["serve"]["host"], host.plan["serve"]["port"]
+    if host.plan["release"]["user"] != "root" and number < (lowest := _lowest_unprivileged()):
+        return Result("fail", f"Only root may listen on port {number}. Set vllm_serve_port to {lowest} or above.")
+    try:
+        # Without SO_REUSEPORT, which vLLM sets: it would quietly share the port with another vLLM.
+        with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind((address, number))
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            return _taken(number, host.own_pids())
+        return Result(
+            "fail",
+            f"Cannot listen on {address} ({error.strerror}). Set vllm_serve_host to an address that `ip address` shows.",
+        )
+    return Result("pass", f"Port {number} is free on {address}.")
+
+
+def _taken(number: int, own_pids: set[int]) -> Result:
+    listeners, ours = _listeners(number), _open_files(own_pids)
+    remedy = f"Find it with `ss -ltnp sport = :{number}` and stop it, or choose another vllm_serve_port."
+    if ours is None or (own_pids and not listeners):
+        return Result("unknown", f"Port {number} is taken, probably by our server, whose sockets are hidden from us.")
+    if not listeners & ours:
+        return Result("fail", f"Another process holds port {number}. {remedy}")
+    if listeners - ours:
+        return Result("warn", f"Our server holds port {number}, and so does another process. {remedy}")
+    return Result("pass", f"Our own server holds port {number}.")
+
+
+def _listeners(number: int) -> set[str]:
+    """The sockets that listen on the port, named as /proc/PID/fd names them."""
+    rows = [line.split() for table in (PROC / "net").glob("tcp*") for line in table.read_text().splitlines()[1:]]
+    return {f"socket:[{row[9]}]" for row in rows if row[3] == LISTENING and row[1].endswith(f":{number:04X}")}
+
+
+def _open_files(pids: set[int]) -> set[str] | None:
+    """None if we may not look, as for another account's processes."""
+    names = set()
+    try:
+        for pid in pids:
+            with suppress(FileNotFoundError, ProcessLookupError):
+                for descriptor in (PROC / str(pid) / "fd").iterdir():
+                    with suppress(FileNotFoundError):
+                        names.add(str(descriptor.readlink()))
+    except PermissionError:
+        return None
+    return names
+
+
+def _lowest_unprivileged() -> int:
+    setting = PROC / "sys/net/ipv4/ip_unprivileged_port_start"
+    return int(setting.read_text()) if setting.exists() else 1024

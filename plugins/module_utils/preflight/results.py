@@ -1,0 +1,14 @@
+"""What a check can find."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+
+class Result(NamedTuple):
+    status: Literal["pass", "warn", "fail", "unknown"]
+    message: str  # unless it is a pass: what was found, what was expected and what to do
+
+
+class UnknownError(Exception):
+    """Something that a check depends on could not be read."""

@@ -1,0 +1,77 @@
+#!/usr/bin/python
+# Copyright (c) The glm_fleet.ampere maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_preflight
+short_description: Check that a host can serve the plan
+version_added: 0.1.0
+author: The glm_fleet.ampere maintainers (!UNKNOWN)
+description:
+  - Reports all of a host's problems at once, each with its remedy. Changes nothing and needs no root.
+  - Fails if any check blocks. Other results that are not a pass become warnings.
+options:
+  plan:
+    description: The fact C(vllm_release_plan), which the role C(vllm_release) sets.
+    type: dict
+    required: true
+attributes:
+  check_mode:
+    description: Can run in check mode.
+    support: full
+  diff_mode:
+    description: Shows what it would change.
+    support: N/A
+    details: It changes nothing.
+  idempotent:
+    description: A second run changes nothing.
+    support: full
+"""
+
+EXAMPLES = r"""
+- name: Check the host
+  glm_fleet.ampere.gpu_preflight:
+    plan: "{{ vllm_release_plan }}"
+"""
+
+RETURN = r"""
+checks:
+  description: The result of each check that applies to the plan.
+  returned: unless a waiver is refused
+  type: list
+  elements: dict
+  contains:
+    name:
+      description: The name by which the check can be waived.
+      type: str
+      sample: mig
+    status:
+      description: What the check found. A waiver does not alter it.
+      type: str
+      choices: [pass, warn, fail, unknown]
+    message:
+      description: The finding and, unless it is a pass, what to do.
+      type: str
+    waived:
+      description: Whether the plan waives the check.
+      type: bool
+    blocks:
+      description: Whether this result stops the run.
+      type: bool
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.entry import run
+from ..module_utils.preflight.checks import preflight
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec={"plan": {"type": "dict", "required": True}}, supports_check_mode=True)
+    run(module, lambda params, check_mode: preflight(params["plan"]))
+
+
+if __name__ == "__main__":
+    main()
