@@ -1,0 +1,1 @@
+"""Sparse attention for vLLM on Ampere GPUs. vLLM enters through `plugin.register`."""

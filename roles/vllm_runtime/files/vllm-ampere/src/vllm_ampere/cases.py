@@ -1,0 +1,93 @@
+"""Seeded inputs for the kernels, shared by the self-test, the tests and the benchmarks.
+
+Pages are shuffled, and whatever a kernel must not read is NaN.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+import triton
+
+from .kernels.attention import LATENT, ROPE
+from .kernels.contexts import PAGE, Contexts
+from .kernels.scores import DIM
+
+TOPK = 2048
+NAN_BYTE = 0xFF  # NaN as e4m3, and four of them as fp32
+
+
+class AttentionCase(NamedTuple):
+    q_latent: torch.Tensor
+    q_rope: torch.Tensor
+    cache: torch.Tensor
+    selection: torch.Tensor
+    contexts: Contexts
+    scale: float
+
+
+class ScoresCase(NamedTuple):
+    queries: torch.Tensor
+    weights: torch.Tensor
+    cache: torch.Tensor
+    contexts: Contexts
+
+
+class Cases:
+    """Makes batches in which request r has totals[r] tokens so far, of which the last `new` are queries.
+
+    The first `first_page` pages of a cache are unused, as is at least one: the block table is padded with page 0.
+    """
+
+    def __init__(self, device: torch.device, seed: int = 0, first_page: int = 1) -> None:
+        self.device, self.first_page = device, first_page
+        self.random = torch.Generator(device).manual_seed(seed)
+
+    def attention(
+        self, totals: Sequence[int], new: int = 1, heads: int = 8, dtype: torch.dtype = torch.bfloat16, topk: int = TOPK
+    ) -> AttentionCase:
+        contexts, page, row = self._lay_out(totals, new)
+        tokens, width = len(contexts.lengths), LATENT.value + ROPE.value
+        cache = torch.full((self._count_pages(totals), PAGE.value, width), torch.nan, dtype=dtype, device=self.device)
+        cache[page, row] = self._normal(len(page), width).to(dtype)
+
+        position = torch.arange(max(topk, *totals), device=self.device)
+        merit = self._normal(tokens, len(position)).masked_fill(position >= contexts.lengths[:, None], -torch.inf)
+        best = merit.topk(topk)
+        selection = best.indices.masked_fill(best.values.isinf(), -1).int()
+
+        # Strided as vLLM hands them over.
+        q_latent = self._normal(heads, tokens, LATENT.value).to(dtype).transpose(0, 1)
+        q_rope = self._normal(tokens, heads, 4 * ROPE.value).to(dtype)[..., -ROPE.value :]
+        return AttentionCase(q_latent, q_rope, cache, selection, contexts, 1 / 16)
+
+    def scores(self, totals: Sequence[int], new: int = 1, heads: int = 32) -> ScoresCase:
+        contexts, page, row = self._lay_out(totals, new)
+        tokens, dim, size = len(contexts.lengths), DIM.value, PAGE.value
+        cache = torch.full((self._count_pages(totals), size, dim + 4), NAN_BYTE, dtype=torch.uint8, device=self.device)
+        keys, scales = cache.flatten(1).split([size * dim, size * 4], 1)
+        keys.unflatten(1, (size, dim))[page, row] = self._e4m3(len(page), dim).view(torch.uint8)
+        scales.view(torch.float32)[page, row] = self._normal(len(page)).exp() / 256
+        return ScoresCase(self._e4m3(tokens, heads, dim), self._normal(tokens, heads) / 4096, cache, contexts)
+
+    def _lay_out(self, totals: Sequence[int], new: int) -> tuple[Contexts, torch.Tensor, torch.Tensor]:
+        """The contexts, and the page and row of every cached token."""
+        size = PAGE.value
+        position = torch.arange(max(1, triton.cdiv(max(totals), size)) * size, device=self.device)
+        total = torch.tensor(totals, device=self.device)[:, None]
+        used = position[::size] < total
+        pages = torch.zeros_like(used, dtype=torch.int64)
+        pages[used] = self.first_page + torch.randperm(int(used.sum()), generator=self.random, device=self.device)
+        request, cached = (position < total).nonzero(as_tuple=True)
+        lengths = (total - torch.arange(new - 1, -1, -1, device=self.device)).clamp(min=0).flatten()
+        requests = torch.arange(len(totals), device=self.device).repeat_interleave(new)
+        return Contexts(requests.int(), lengths.int(), pages.int()), pages[request, cached // size], cached % size
+
+    def _count_pages(self, totals: Sequence[int]) -> int:
+        return self.first_page + sum(int(triton.cdiv(total, PAGE.value)) for total in totals)
+
+    def _normal(self, *shape: int) -> torch.Tensor:
+        return torch.randn(shape, generator=self.random, device=self.device, dtype=torch.float32)
+
+    def _e4m3(self, *shape: int) -> torch.Tensor:
+        return (self._normal(*shape) * 96).clamp(-448, 448).to(torch.float8_e4m3fn)

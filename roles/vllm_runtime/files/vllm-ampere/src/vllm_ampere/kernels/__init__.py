@@ -1,0 +1,1 @@
+"""Triton kernels. They know tensors and nothing of vLLM."""

@@ -1,0 +1,111 @@
+"""Attention of each token over the positions selected for it, in latent space (a key is also its value)."""
+
+import math
+
+import torch
+import triton
+import triton.language as tl
+
+from .contexts import PAGE, Contexts
+
+LATENT = tl.constexpr(512)
+ROPE = tl.constexpr(64)
+# Heads are the columns of both products, where the tensor cores take 8 at a time. As rows they would be padded to 16.
+HEAD_TILE = tl.constexpr(8)
+MOST_SPLITS = 32
+
+
+def sparse_attention(
+    q_latent: torch.Tensor,  # [tokens, heads, LATENT]
+    q_rope: torch.Tensor,  # [tokens, heads, ROPE]
+    cache: torch.Tensor,  # [pages, PAGE, LATENT + ROPE]
+    selection: torch.Tensor,  # [tokens or more, topk] int32: positions, or -1; unused for a context of topk or fewer
+    contexts: Contexts,
+    scale: float,
+    sms: int,
+) -> torch.Tensor:  # [tokens, heads, LATENT]; zeros for a token with nothing to attend to
+    tokens, heads, _ = q_latent.shape
+    head_tiles = triton.cdiv(heads, HEAD_TILE.value)
+    splits = count_splits(tokens * head_tiles, sms)
+    out = q_latent.new_empty((tokens, heads, LATENT.value))
+    parts, log_sums = out, None
+    if splits > 1:
+        parts = out.new_empty((tokens, heads, splits, LATENT.value), dtype=torch.float32)
+        log_sums = parts.new_empty((tokens, heads, splits))
+    _attend[(tokens, splits, head_tiles)](
+        q_latent, *q_latent.stride()[:2], q_rope, *q_rope.stride()[:2], cache, selection,
+        *contexts, contexts.pages.stride(0), parts, log_sums, heads, scale * math.log2(math.e),
+        TOPK=selection.shape[1], BLOCK=64, num_warps=4, num_stages=2,
+    )  # fmt: skip
+    if splits > 1:
+        width = min(LATENT.value, 2048 // splits)
+        _merge[(tokens * heads, LATENT.value // width)](parts, log_sums, out, SPLITS=splits, WIDTH=width)
+    return out
+
+
+def count_splits(programs: int, sms: int) -> int:
+    """Among how many programs to share each selection, so that a small batch still fills the GPU."""
+    return min(MOST_SPLITS, 1 << max(0, (2 * sms // programs).bit_length() - 1))
+
+
+@triton.jit
+def _find_slots(selection, pages, entry, length, TOPK: tl.constexpr):
+    """The cache slots for these entries of a token's selection; -1 where there is none."""
+    position = tl.where(length > TOPK, tl.load(selection + entry, mask=entry < TOPK, other=-1), entry)
+    exists = (position >= 0) & (position < length)
+    page = tl.load(pages + position // PAGE, mask=exists, other=0)
+    return tl.where(exists, page * PAGE + position % PAGE, -1)
+
+
+@triton.jit(do_not_specialize=["requests", "lengths", "pages", "pages_stride", "heads"])
+def _attend(
+    q_latent, latent_token_stride, latent_head_stride, q_rope, rope_token_stride, rope_head_stride, cache, selection,
+    requests, lengths, pages, pages_stride, parts, log_sums, heads, scale, TOPK: tl.constexpr, BLOCK: tl.constexpr,
+):  # fmt: skip
+    token, split, splits = tl.program_id(0).to(tl.int64), tl.program_id(1), tl.num_programs(1)
+    head = tl.program_id(2).to(tl.int64) * HEAD_TILE + tl.arange(0, HEAD_TILE)
+    real = (head < heads)[None, :]
+    latent, rope, entry = tl.arange(0, LATENT), tl.arange(0, ROPE), tl.arange(0, BLOCK)
+
+    length = tl.load(lengths + token)
+    pages += tl.load(requests + token).to(tl.int64) * pages_stride
+    selection += token * TOPK
+    slots = _find_slots(selection, pages, split * BLOCK + entry, length, TOPK)
+    q_latent += token * latent_token_stride + head[None, :] * latent_head_stride
+    q_rope += token * rope_token_stride + head[None, :] * rope_head_stride
+    ql = tl.load(q_latent + latent[:, None], mask=real, other=0.0)  # [LATENT, HEAD_TILE]
+    qr = tl.load(q_rope + rope[:, None], mask=real, other=0.0)
+
+    peak = tl.full([HEAD_TILE], -1e30, tl.float32)  # finite, so that an empty block gives no NaN
+    sums = tl.zeros([BLOCK, HEAD_TILE], tl.float32)
+    mixed = tl.zeros([LATENT, HEAD_TILE], tl.float32)
+    # The splits take blocks in turn, which keeps them level however short the context is.
+    for first in range(split * BLOCK, tl.minimum(length, TOPK), splits * BLOCK):
+        exists = (slots >= 0)[:, None]
+        rows = cache + slots.to(tl.int64)[:, None] * (LATENT + ROPE)
+        kl = tl.load(rows + latent[None, :], mask=exists, other=0.0)  # [BLOCK, LATENT]
+        kr = tl.load(rows + LATENT + rope[None, :], mask=exists, other=0.0)
+        slots = _find_slots(selection, pages, first + splits * BLOCK + entry, length, TOPK)
+
+        logits = tl.where(exists, tl.dot(kr, qr, tl.dot(kl, ql)) * scale, -float("inf"))  # [BLOCK, HEAD_TILE]
+        new_peak = tl.maximum(peak, tl.max(logits, 0))
+        shares, fade = tl.exp2(logits - new_peak[None, :]), tl.exp2(peak - new_peak)[None, :]
+        sums = sums * fade + shares
+        mixed = tl.dot(tl.trans(kl), shares.to(kl.dtype), mixed * fade)
+        peak = new_peak
+
+    total = tl.maximum(tl.sum(sums, 0), 1e-30)
+    part = (token * heads + head) * splits + split
+    tl.store(parts + part[None, :] * LATENT + latent[:, None], mixed * (1 / total)[None, :], mask=real)
+    if log_sums is not None:
+        tl.store(log_sums + part, peak + tl.log2(total), mask=head < heads)
+
+
+@triton.jit
+def _merge(parts, log_sums, out, SPLITS: tl.constexpr, WIDTH: tl.constexpr):
+    row = tl.program_id(0)  # a token's head
+    part, latent = row * SPLITS + tl.arange(0, SPLITS), tl.program_id(1) * WIDTH + tl.arange(0, WIDTH)
+    values = tl.load(parts + part[:, None] * LATENT + latent[None, :])
+    log_sum = tl.load(log_sums + part)
+    shares = tl.exp2(log_sum - tl.max(log_sum, 0))
+    tl.store(out + row * LATENT + latent, tl.sum(values * shares[:, None], 0) / tl.sum(shares, 0))

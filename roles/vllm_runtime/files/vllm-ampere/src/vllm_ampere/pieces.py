@@ -1,0 +1,32 @@
+"""Cut a step's tokens into pieces whose scores fit a budget of scratch memory."""
+
+from typing import NamedTuple
+
+SCORE_BYTES = 4
+
+
+class Piece(NamedTuple):
+    tokens: slice
+    width: int  # no token of the piece has a longer context
+
+
+def decode_pieces(tokens: int, width: int, budget: int) -> list[Piece]:
+    """Tokens of any requests. A CUDA graph replays these pieces, so they do not depend on today's lengths."""
+    return [Piece(part, width) for part in _cut(0, tokens, width, budget)]
+
+
+def prefill_pieces(starts: list[int], longest: list[int], topk: int, budget: int) -> list[Piece]:
+    """Tokens of one request each, less those that attend to their whole context and so need no scores.
+
+    Request r has the tokens from starts[r] to starts[r + 1], and the last has a context of at most longest[r].
+    """
+    pieces = []
+    for start, stop, length in zip(starts, starts[1:], longest):
+        first = max(start, stop - (length - topk))
+        pieces += [Piece(part, length - (stop - part.stop)) for part in _cut(first, stop, length, budget)]
+    return pieces
+
+
+def _cut(start: int, stop: int, width: int, budget: int) -> list[slice]:
+    most = max(1, budget // (SCORE_BYTES * max(1, width)))
+    return [slice(at, min(at + most, stop)) for at in range(start, stop, most)]

@@ -1,0 +1,41 @@
+"""Check the kernels against their references on every visible GPU, before minutes go into loading weights."""
+
+import torch
+
+from .cases import TOPK, Cases
+from .checks import check_attention, check_scores
+from .kernels.scores import decode_scores, prefill_scores
+from .plugin import check_vllm_version
+
+TOTALS = (0, 1, 65, TOPK, TOPK + 1, 5000)
+
+
+def selftest() -> str | None:
+    """Print a line for each sound GPU, and return what is wrong, if anything."""
+    try:
+        check_vllm_version()
+    except (ImportError, RuntimeError) as error:
+        return str(error)
+    if not torch.cuda.is_available():
+        return "found no GPU, expected at least one. Check nvidia-smi, the driver's version and CUDA_VISIBLE_DEVICES."
+    failures = []
+    for index in range(torch.cuda.device_count()):
+        try:
+            with torch.cuda.device(index):
+                gpu = torch.cuda.get_device_properties(index)
+                check_kernels(torch.device("cuda", index), gpu.multi_processor_count)
+            print(f"GPU {index} ({gpu.name}): the kernels match their references", flush=True)
+        except Exception as error:  # a mismatch, a failed compile or a CUDA fault: report it and try the other GPUs
+            failures.append(f"GPU {index}: {type(error).__name__}: {error}")
+    if not failures:
+        return None
+    advice = "If only some GPUs fail, suspect them. If all do, check the driver and the C compiler, then reinstall."
+    return "\n".join([*failures, advice])
+
+
+def check_kernels(device: torch.device, sms: int) -> None:
+    cases = Cases(device)
+    check_scores(decode_scores, cases.scores(TOTALS), sms)
+    check_scores(prefill_scores, cases.scores([TOPK + 300], new=9), sms)
+    check_attention(cases.attention(TOTALS), sms)
+    check_attention(cases.attention([TOPK + 2], new=4), sms=1)  # as if the batch filled the GPU: no splits
