@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 from ..errors import FleetError
 
 # What each lock covers, best first.
-FOR_VLLM = ("3.12", "3.11", "3.13", "3.10", "3.14")
-FOR_TOOLS = (*FOR_VLLM, "3.9")
+FOR_VLLM = ("3.12", "3.11", "3.13", "3.10")
+FOR_TOOLS = (*FOR_VLLM, "3.14", "3.9")
 
 PROBE = """
 import json, os, sys, sysconfig
