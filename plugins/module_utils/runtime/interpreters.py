@@ -49,14 +49,23 @@ def named(command: str, variable: str) -> Interpreter:
     return found
 
 
+def identity(plan: Mapping[str, Any]) -> list[Any]:
+    """Stands for the interpreter in an environment's name. A Python that is installed later renames nothing."""
+    return [plan["runtime"].get("python") or list(plan["host"]["python_version"][:2]), plan["host"]["machine"]]
+
+
 def for_runtime(plan: Mapping[str, Any]) -> Interpreter | None:
     """The Python that vLLM will run on. None means that uv has to download one."""
-    settings = plan["runtime"]
-    if settings.get("prebuilt"):
-        return named(settings["prebuilt"], "vllm_runtime_prebuilt")
-    if not settings.get("python"):
-        return search(plan, FOR_VLLM)
-    found = named(settings["python"], "vllm_runtime_python")
+    if plan["runtime"].get("prebuilt"):
+        return named(plan["runtime"]["prebuilt"], "vllm_runtime_prebuilt")
+    return chosen(plan) or search(plan, FOR_VLLM)
+
+
+def chosen(plan: Mapping[str, Any]) -> Interpreter | None:
+    """The one that the user asked to build on, if any."""
+    if not plan["runtime"].get("python"):
+        return None
+    found = named(plan["runtime"]["python"], "vllm_runtime_python")
     if found.version not in FOR_VLLM:
         raise FleetError(
             f"vllm_runtime_python is Python {found.version}, and vLLM needs one of {', '.join(sorted(FOR_VLLM))}. "

@@ -6,10 +6,13 @@ import os
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..errors import FleetError
 from . import interpreters
+from .commands import Commands
 
 INSTALL = {"Debian": ("apt-get", "install", "-y", "--no-install-recommends"), "RedHat": ("dnf", "install", "-y")}
 
@@ -42,3 +45,32 @@ def will_install(plan: Mapping[str, Any]) -> bool:
 def install_command(plan: Mapping[str, Any], names: Sequence[str]) -> str:
     """What an administrator would type."""
     return shlex.join(["sudo", *INSTALL.get(plan["host"]["os_family"], INSTALL["Debian"]), *names])
+
+
+def ensure_packages(plan: Mapping[str, Any], commands: Commands, check_mode: bool) -> dict[str, Any]:
+    names = missing_packages(plan)
+    if not names:
+        return {"changed": False, "packages": []}
+    by_hand = f"Run `{install_command(plan, names)}`, or its equal on this system, and run again."
+    if not will_install(plan):
+        raise FleetError(f"The runtime needs {', '.join(names)}, which this host lacks. {by_hand}")
+    if not check_mode:
+        _install(plan["host"]["os_family"], names, commands, by_hand)
+        if still := missing_packages(plan):
+            raise FleetError(
+                f"Installing {', '.join(still)} did not supply the compiler or Python.h. "
+                "Check the host's PATH, or name a Python that has its headers in vllm_runtime_python."
+            )
+    return {"changed": True, "packages": names, "diff": {"before": "", "after": "".join(f"{n}\n" for n in names)}}
+
+
+def _install(family: str, names: list[str], commands: Commands, advice: str) -> None:
+    argv = [*INSTALL[family], *names]
+    if family == "Debian":
+        # One broken source fails the update, yet the others may hold all that we need.
+        with suppress(FleetError):
+            commands.run("update the package lists", ["apt-get", "update"])
+        argv += ["--no-remove", "-o", "DPkg::Lock::Timeout=300"]
+    # Left to itself, Ubuntu's needrestart restarts services after an installation.
+    quiet = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1"}
+    commands.run(f"install {', '.join(names)}", argv, environment=quiet, advice=advice)

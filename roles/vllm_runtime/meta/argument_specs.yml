@@ -34,7 +34,7 @@ argument_specs:
         type: str
       vllm_runtime_install_packages:
         description:
-          - Install a missing compiler, Python headers or pip with the system's package manager.
+          - Install a missing compiler and Python headers with the system's package manager.
           - If false, or without root, the run stops and prints the command.
         type: bool
         default: true

@@ -6,6 +6,8 @@ build:
   size_gb: 12
   plugins: [vllm-ampere]
   imports: [vllm_ampere]
+  at_least:
+    transformers: "5.12"  # older ones misread the rope width of GLM-5.2
   selftest: [-m, vllm_ampere, selftest]
 serve:
   environment:

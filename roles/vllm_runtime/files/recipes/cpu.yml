@@ -9,7 +9,7 @@ build:
   plugins: [vllm-avx2]
   steps:
     - [-m, vllm_avx2.build]
-  imports: [vllm_avx2.platform]
+  imports: [vllm_avx2, vllm._custom_ops]  # the second loads the kernels
 serve:
   options:
     dtype: float32  # AVX2 has no 16-bit arithmetic

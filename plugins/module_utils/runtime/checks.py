@@ -1,0 +1,74 @@
+"""Prove a runtime from the inside, as the service account and with no GPU in sight."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..errors import FleetError
+from .commands import last_lines
+from .description import Build
+from .kinds import Sandbox
+from .run import run_inside
+
+VERSIONS = """
+import json, sys
+from importlib import metadata
+found = {name: next(iter(metadata.distributions(name=name)), None) for name in sys.argv[1:]}
+print(json.dumps({name: one and [one.version, str(one.locate_file(""))] for name, one in found.items()}))
+"""
+IMPORTS = """
+import importlib, json, sys
+from importlib import metadata
+files = [importlib.import_module(name).__file__ for name in sys.argv[1:]]
+# vLLM only logs a plugin that does not load, and carries on without it.
+for group in ("vllm.general_plugins", "vllm.platform_plugins"):
+    for plugin in metadata.entry_points(group=group):
+        if plugin.module.partition(".")[0] in sys.argv:
+            plugin.load()
+print(json.dumps([file for file in files if file]))
+"""
+
+
+def check_versions(runtime: Mapping[str, Any], build: Build, plan: Mapping[str, Any]) -> list[Path]:
+    """Gives the directories that record those versions, which go when a package is upgraded."""
+    found = _ask(runtime, plan, VERSIONS, ["vllm", *build.at_least])
+    for name, wanted in {"vllm": build.vllm, **build.at_least}.items():
+        version = found[name][0] if found[name] else None
+        exact = name == "vllm"
+        if not version or (version.partition("+")[0] != wanted if exact else _numbers(version) < _numbers(wanted)):
+            raise FleetError(
+                f"{runtime['python']} has {f'{name} {version}' if version else f'no {name}'}, and recipe "
+                f"{runtime['recipe']} needs {wanted}{'' if exact else ' or newer'}. {_advice(runtime)}"
+            )
+    return [path for name, (_, folder) in found.items() for path in Path(folder).glob(f"{name}-*-info")]
+
+
+def check_imports(runtime: Mapping[str, Any], build: Build, plan: Mapping[str, Any]) -> list[Path]:
+    """Gives the files that were imported."""
+    return [Path(file) for file in _ask(runtime, plan, IMPORTS, build.imports)]
+
+
+def _ask(runtime: Mapping[str, Any], plan: Mapping[str, Any], script: str, arguments: list[str]) -> Any:
+    user = plan["release"]["user"]
+    sandbox = Sandbox("import-checks", dict(plan["serve"]["environment"] or {}))
+    done = run_inside(runtime, ["-", *arguments], sandbox, user, stdin=script)
+    answers = [line for line in done.stdout.splitlines() if line.startswith(('{"', '["'))]
+    if done.returncode or not answers:
+        raise FleetError(
+            f"{runtime['python']} failed its import checks as {user}:\n{last_lines(done)}\n{_advice(runtime)}"
+        )
+    return json.loads(answers[-1])
+
+
+def _advice(runtime: Mapping[str, Any]) -> str:
+    if runtime.get("prebuilt"):
+        return "Name another Python in vllm_runtime_prebuilt, or unset it to have one built."
+    return "The build was discarded. Mend the cause and run again; if a package is damaged, `uv cache clean` first."
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", version)]

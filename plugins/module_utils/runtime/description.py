@@ -1,0 +1,50 @@
+"""What a build does, in words that fit a venv and an image alike.
+
+Start from a Python that has vLLM: a prebuilt one, a base image's, or a new one filled from `lock`.
+Lay `files` on its import path, run each of `steps` with it, and pass the checks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import FleetError
+
+IMPORTS = ("torch", "transformers", "vllm", "vllm.engine.arg_utils")
+
+
+@dataclass(frozen=True)
+class Build:
+    vllm: str
+    lock: str
+    files: dict[str, str]  # text by path, relative to a directory on the import path
+    steps: list[list[str]]  # arguments for the runtime's Python; uv is on the PATH if the host has it
+    imports: list[str]
+    at_least: dict[str, str]  # the oldest version that will do, by distribution
+
+    @classmethod
+    def of(cls, recipe: Mapping[str, Any], sources: Mapping[str, Any]) -> Build:
+        """From a recipe's `build` mapping and the controller's files."""
+        return cls(
+            vllm=recipe["vllm"],
+            lock=sources["lock"],
+            files=sources["files"],
+            steps=recipe.get("steps", []),
+            imports=[*IMPORTS, *recipe.get("imports", [])],
+            at_least=recipe.get("at_least", {}),
+        )
+
+
+def require_processor(plan: Mapping[str, Any], cpuinfo: Path = Path("/proc/cpuinfo")) -> None:
+    recipe, machine = plan["runtime"]["recipe"], plan["host"]["machine"]
+    if machine != "x86_64" and not plan["runtime"].get("prebuilt"):
+        raise FleetError(f"This host is {machine}, and recipe {recipe} builds on x86_64. Set vllm_runtime_prebuilt.")
+    lacking = sorted(set(plan["build"].get("cpu_flags", ())) - set(cpuinfo.read_text().split()))
+    if lacking:
+        raise FleetError(
+            f"This processor lacks {' and '.join(lacking).upper()}, which recipe {recipe} needs. "
+            "Use another host, or give the virtual machine its host's processor type."
+        )

@@ -1,0 +1,68 @@
+"""The environment that holds what modules need beyond the standard library."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..errors import FleetError
+from ..files import content_id
+from ..layout import Layout
+from . import interpreters, store
+from .bootstrap import first_uv
+from .commands import Commands
+from .uv import Uv, python_in, vital_paths
+
+SIZE_GB = 0.3
+# Finding a package takes a fraction of the time that importing it does, and this runs every time.
+FIND_TOOLS = """
+import importlib.util, sys
+lacking = [name for name in ("huggingface_hub", "supervisor") if not importlib.util.find_spec(name)]
+sys.exit("it lacks " + " and ".join(lacking) if lacking else 0)
+"""
+
+
+def stage_tools(plan: Mapping[str, Any], lock: str, commands: Commands, check_mode: bool) -> dict[str, Any]:
+    if plan["runtime"].get("tools_prebuilt"):
+        python = interpreters.locate(plan["runtime"]["tools_prebuilt"], "vllm_runtime_tools_prebuilt")
+        advice = "Install them there, or unset vllm_runtime_tools_prebuilt."
+        commands.run(f"use the tools of {python}", [python, "-B", "-c", FIND_TOOLS], advice=advice)
+        return {"changed": False, "tools": {"python": python, "present": True}}
+    home = Layout.of(plan).tools / content_id([lock, interpreters.identity(plan)])
+    fault = store.fault(home)
+    changed = False
+    if fault:
+        base = _base(plan)
+        store.require_space(home.parent, SIZE_GB)
+        changed = check_mode or store.ensure(home, lambda: _build(home, base, lock, commands))
+    tools = {"python": str(python_in(home)), "present": not (fault and check_mode)}
+    return {"tools": tools, **store.report(home, fault, changed)}
+
+
+def _base(plan: Mapping[str, Any]) -> interpreters.Interpreter:
+    found = interpreters.chosen(plan) or interpreters.search(plan, interpreters.FOR_TOOLS)
+    if not found:
+        raise FleetError(
+            f"Found no Python from 3.9 to 3.14 that the account {plan['release']['user']} can run. "
+            "Install one outside any home directory, or name one in vllm_runtime_python."
+        )
+    return found
+
+
+def _build(home: Path, base: interpreters.Interpreter, lock: str, commands: Commands) -> list[Path]:
+    # Not in /tmp, which may forbid running programs.
+    with tempfile.TemporaryDirectory(dir=home) as scratch:
+        uv = Uv(first_uv(base, lock, Path(scratch), commands), commands)
+        uv.create(home, base)
+        uv.install(home, lock, "the tools", compile_bytecode=True)
+    commands.run(
+        "import the tools",
+        [python_in(home), "-I", "-c", "import hf_xet, huggingface_hub.hf_api, supervisor.supervisord"],
+        advice="Name another Python in vllm_runtime_python.",
+    )
+    if os.geteuid() == 0:
+        store.open_to_all(home)
+    return [*vital_paths(home), python_in(home).with_name("uv")]

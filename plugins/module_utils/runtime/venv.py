@@ -1,0 +1,97 @@
+"""Carry out a build as a venv, or beside a Python that the site already has."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ..errors import FleetError
+from ..files import content_id, make_directory
+from ..layout import Layout
+from . import interpreters, store
+from .checks import check_imports, check_versions
+from .commands import Commands
+from .description import Build, require_processor
+from .kinds import Sandbox, launch
+from .run import other_account
+from .uv import Uv, python_in, site_packages, vital_paths
+
+PLUGINS_GB = 0.1
+
+
+def stage_venv(
+    plan: Mapping[str, Any], build: Build, tools_python: str, commands: Commands, check_mode: bool
+) -> dict[str, Any]:
+    runtime = _describe(plan, build)
+    home = Layout.of(plan).runtimes / runtime["id"]
+    fault = store.fault(home)
+    changed = False
+    if fault:
+        require_processor(plan)
+        store.require_space(home.parent, PLUGINS_GB if runtime["prebuilt"] else plan["build"]["size_gb"])
+        search_path = os.pathsep.join([str(Path(tools_python).parent), *os.get_exec_path()])
+        changed = check_mode or store.ensure(home, lambda: _build(plan, build, runtime, home, search_path, commands))
+    return {"runtime": {**runtime, "present": not (fault and check_mode)}, **store.report(home, fault, changed)}
+
+
+def _describe(plan: Mapping[str, Any], build: Build) -> dict[str, Any]:
+    settings = plan["runtime"]
+    prebuilt = settings.get("prebuilt") and interpreters.locate(settings["prebuilt"], "vllm_runtime_prebuilt")
+    # A prebuilt Python owes nothing to the lock, so a new lock must not restart its server.
+    base = {"lock": None, "prebuilt": prebuilt} if prebuilt else {"python": interpreters.identity(plan)}
+    name = content_id({"kind": "venv", **asdict(build), **base})
+    home = Layout.of(plan).runtimes / name
+    return {
+        "id": name,
+        "kind": "venv",
+        "recipe": settings["recipe"],
+        "selftest": plan["build"].get("selftest"),
+        "prebuilt": bool(prebuilt),
+        "python": prebuilt or str(python_in(home)),
+        "plugins": str(home / "plugins") if prebuilt and build.files else None,
+    }
+
+
+def _build(
+    plan: Mapping[str, Any], build: Build, runtime: Mapping[str, Any], home: Path, search_path: str, commands: Commands
+) -> list[Path]:
+    if runtime["prebuilt"]:
+        target, needs = home / "plugins", [Path(runtime["python"])]
+    else:
+        _install(plan, build, home, search_path, commands)
+        target, needs = site_packages(home), vital_paths(home)
+    for name, text in build.files.items():
+        make_directory((target / name).parent)
+        (target / name).write_text(text, encoding="utf-8")
+    _share(home)
+    needs += check_versions(runtime, build, plan)
+    for step in build.steps:
+        job = launch(runtime, step, Sandbox("build", {**(plan["serve"]["environment"] or {}), "PATH": search_path}))
+        commands.run(f"run `python {' '.join(step)}`", job.argv, environment=job.environment)
+    ours = [path for top in {Path(name).parts[0] for name in build.files} for path in (target / top).rglob("*")]
+    needs += [path for path in ours if "__pycache__" not in path.parts]
+    return needs + check_imports(runtime, build, plan)
+
+
+def _install(plan: Mapping[str, Any], build: Build, home: Path, search_path: str, commands: Commands) -> None:
+    program = shutil.which("uv", path=search_path)
+    if not program:
+        raise FleetError(
+            "Building a runtime needs uv, which is neither beside vllm_runtime_tools_prebuilt nor on the PATH. "
+            "Install it, unset that variable, or set vllm_runtime_prebuilt too."
+        )
+    uv = Uv(Path(program), commands)
+    uv.require_cache_space(home, plan["build"]["size_gb"])
+    uv.create(home, interpreters.for_runtime(plan))
+    # An account that cannot write here would compile every module again, in every process of every start.
+    read_only = other_account(plan["release"]["user"]) is not None
+    uv.install(home, build.lock, f"vLLM {build.vllm}", compile_bytecode=read_only)
+
+
+def _share(home: Path) -> None:
+    if os.geteuid() == 0:
+        store.open_to_all(home)

@@ -1,0 +1,88 @@
+#!/usr/bin/python
+# Copyright: The glm_fleet.ampere maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: runtime_build
+short_description: Build or adopt a vLLM runtime
+version_added: 0.1.0
+description:
+  - Builds the plan's runtime under the root directory, unless a sound one with the same inputs is there.
+  - It serves the role P(glm_fleet.ampere.vllm_runtime#role); use that.
+author: The glm_fleet.ampere maintainers (!UNKNOWN)
+attributes:
+  check_mode:
+    description: Can say what it would change without changing it.
+    support: full
+  diff_mode:
+    description: Shows what changes.
+    support: full
+  idempotent:
+    description: A second run changes nothing.
+    support: full
+options:
+  plan:
+    description: The fact C(vllm_release_plan).
+    type: dict
+    required: true
+  download_environment:
+    description: Environment variables for downloads, as the text of a JSON object.
+    type: str
+  tools_python:
+    description: The Python of the tools. uv is looked for beside it, then on the C(PATH).
+    type: path
+    required: true
+  sources:
+    description: The recipe's lock and plugins. The action plugin fills this in from the controller's files.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Build or adopt a vLLM runtime
+  glm_fleet.ampere.runtime_build:
+    plan: "{{ vllm_release_plan }}"
+    tools_python: "{{ vllm_runtime_tools.python }}"
+"""
+
+RETURN = r"""
+runtime:
+  description:
+    - Its C(id), C(kind), C(recipe) and C(selftest), and what its kind needs to run it.
+    - C(present) is false only in check mode, before the build.
+  returned: success
+  type: dict
+"""
+
+import json
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.entry import run
+from ..module_utils.runtime import settings
+from ..module_utils.runtime.commands import Commands
+from ..module_utils.runtime.description import Build
+from ..module_utils.runtime.venv import stage_venv
+
+ARGUMENTS = {
+    "plan": {"type": "dict", "required": True},
+    "download_environment": {"type": "str", "no_log": True},
+    "tools_python": {"type": "path", "required": True},
+    "sources": {"type": "str", "no_log": True},  # no secret, but too long for the host's log
+}
+
+
+def work(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    commands = Commands(settings.parse(params["download_environment"]))
+    build = Build.of(params["plan"]["build"], json.loads(params["sources"]))
+    return stage_venv(params["plan"], build, params["tools_python"], commands, check_mode)
+
+
+def main() -> None:
+    run(AnsibleModule(ARGUMENTS, supports_check_mode=True), work)
+
+
+if __name__ == "__main__":
+    main()

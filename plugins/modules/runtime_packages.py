@@ -1,0 +1,74 @@
+#!/usr/bin/python
+# Copyright: The glm_fleet.ampere maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: runtime_packages
+short_description: Install the system packages that a runtime needs
+version_added: 0.1.0
+description:
+  - Installs a missing compiler and Python headers where the plan allows it, and otherwise fails with the command.
+  - It serves the role P(glm_fleet.ampere.vllm_runtime#role); use that.
+author: The glm_fleet.ampere maintainers (!UNKNOWN)
+attributes:
+  check_mode:
+    description: Can say what it would change without changing it.
+    support: full
+  diff_mode:
+    description: Shows what changes.
+    support: full
+  idempotent:
+    description: A second run changes nothing.
+    support: full
+options:
+  plan:
+    description: The fact C(vllm_release_plan).
+    type: dict
+    required: true
+  download_environment:
+    description: Environment variables for downloads, as the text of a JSON object.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Install the system packages that a runtime needs
+  glm_fleet.ampere.runtime_packages:
+    plan: "{{ vllm_release_plan }}"
+"""
+
+RETURN = r"""
+packages:
+  description: The packages that were missing.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.entry import run
+from ..module_utils.runtime import settings
+from ..module_utils.runtime.commands import Commands
+from ..module_utils.runtime.packages import ensure_packages
+
+ARGUMENTS = {
+    "plan": {"type": "dict", "required": True},
+    "download_environment": {"type": "str", "no_log": True},
+}
+
+
+def work(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    commands = Commands(settings.parse(params["download_environment"]))
+    return ensure_packages(params["plan"], commands, check_mode)
+
+
+def main() -> None:
+    run(AnsibleModule(ARGUMENTS, supports_check_mode=True), work)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+#!/usr/bin/python
+# Copyright: The glm_fleet.ampere maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: runtime_tools
+short_description: Install the pinned tools
+version_added: 0.1.0
+description:
+  - Makes a venv with uv, huggingface_hub and supervisor under the root directory, or checks the site's own.
+  - It serves the role P(glm_fleet.ampere.vllm_runtime#role); use that.
+author: The glm_fleet.ampere maintainers (!UNKNOWN)
+attributes:
+  check_mode:
+    description: Can say what it would change without changing it.
+    support: full
+  diff_mode:
+    description: Shows what changes.
+    support: full
+  idempotent:
+    description: A second run changes nothing.
+    support: full
+options:
+  plan:
+    description: The fact C(vllm_release_plan).
+    type: dict
+    required: true
+  download_environment:
+    description: Environment variables for downloads, as the text of a JSON object.
+    type: str
+  lock:
+    description: The text of a requirements file with hashes.
+    type: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Install the pinned tools
+  glm_fleet.ampere.runtime_tools:
+    plan: "{{ vllm_release_plan }}"
+    lock: "{{ lookup('ansible.builtin.file', 'locks/tools.txt') }}"
+"""
+
+RETURN = r"""
+tools:
+  description: The C(python) that has the tools, and whether it is C(present), which is false only in check mode.
+  returned: success
+  type: dict
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.entry import run
+from ..module_utils.runtime import settings
+from ..module_utils.runtime.commands import Commands
+from ..module_utils.runtime.tools import stage_tools
+
+ARGUMENTS = {
+    "plan": {"type": "dict", "required": True},
+    "download_environment": {"type": "str", "no_log": True},
+    "lock": {"type": "str", "required": True, "no_log": True},  # no secret, but too long for the host's log
+}
+
+
+def work(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    commands = Commands(settings.parse(params["download_environment"]))
+    return stage_tools(params["plan"], params["lock"], commands, check_mode)
+
+
+def main() -> None:
+    run(AnsibleModule(ARGUMENTS, supports_check_mode=True), work)
+
+
+if __name__ == "__main__":
+    main()

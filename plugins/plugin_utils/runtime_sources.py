@@ -1,0 +1,34 @@
+"""The controller's files that a recipe's build takes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomllib
+
+FILES = Path(__file__).parents[2] / "roles/vllm_runtime/files"
+
+
+def collect(recipe: Mapping[str, Any]) -> dict[str, Any]:
+    files = {path: text for name in recipe.get("plugins", ()) for path, text in as_installed(FILES / name).items()}
+    return {"lock": (FILES / f"locks/vllm-{recipe['vllm']}.txt").read_text(encoding="utf-8"), "files": files}
+
+
+def as_installed(project: Path) -> dict[str, str]:
+    """A pure Python project as an installer would lay it out. A prebuilt runtime may have no installer."""
+    about = tomllib.loads((project / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    names = (path.relative_to(project / "src") for path in sorted((project / "src").rglob("*")) if path.is_file())
+    files = {str(name): (project / "src" / name).read_text(encoding="utf-8") for name in names if _is_source(name)}
+    record = f"{about['name'].replace('-', '_')}-{about['version']}.dist-info"
+    files[f"{record}/METADATA"] = f"Metadata-Version: 2.1\nName: {about['name']}\nVersion: {about['version']}\n"
+    files[f"{record}/entry_points.txt"] = "".join(
+        f"[{group}]\n" + "".join(f"{name} = {target}\n" for name, target in points.items())
+        for group, points in about["entry-points"].items()
+    )
+    return files
+
+
+def _is_source(name: Path) -> bool:
+    return not any(part.startswith(".") or part.endswith(("__pycache__", ".egg-info", "~")) for part in name.parts)

@@ -1,0 +1,45 @@
+"""Fetch vLLM's source archive from whichever index or wheelhouse uv is set to use."""
+
+import hashlib
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from urllib import request
+from urllib.parse import unquote, urlsplit
+
+VERSION = "0.24.0"
+SHA256 = "0862453adc1f3339f1a0c9dca1179c34d6ed6e118f87b6e5bddd120af614ac66"
+
+
+def fetch() -> bytes:
+    url = _locate()
+    with _opener().open(url, timeout=120) as response:
+        archive: bytes = response.read()
+    found = hashlib.sha256(archive).hexdigest()
+    if found != SHA256:
+        sys.exit(f"{url} has the SHA-256 {found}, not {SHA256}. Mend the mirror's copy.")
+    return archive
+
+
+def _locate() -> str:
+    """Installers would build the archive if asked to download it, so ask only where it is."""
+    command = ["uv", "pip", "compile", "-", "--quiet", "--no-deps", "--format=pylock.toml", "--python", sys.executable]
+    lock = subprocess.run(command, input=f"vllm=={VERSION}", stdout=subprocess.PIPE, text=True, check=True).stdout
+    found = re.search(r'^sdist = \{ (url|path) = "([^"]+)"', lock, re.MULTILINE)
+    if not found:
+        sys.exit(f"The package index lacks vllm-{VERSION}.tar.gz. Add it to the mirror or wheelhouse.")
+    return found[2] if found[1] == "url" else Path(found[2]).absolute().as_uri()
+
+
+def _opener() -> request.OpenerDirector:
+    """uv leaves an index's credentials out of the address that it reports."""
+    passwords = request.HTTPPasswordMgrWithPriorAuth()
+    for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS"):
+        for address in re.findall(r"https?://[^\s,]+", os.environ.get(name, "")):
+            index = urlsplit(address)
+            if index.username:
+                site = f"{index.scheme}://{index.netloc.rpartition('@')[2]}/"
+                passwords.add_password(None, site, unquote(index.username), unquote(index.password or ""))
+    return request.build_opener(request.HTTPBasicAuthHandler(passwords))

@@ -1,0 +1,19 @@
+---
+- name: Install the compiler and Python headers
+  glm_fleet.ampere.runtime_packages:
+    plan: "{{ vllm_release_plan }}"
+    download_environment: "{{ _vllm_runtime_download_environment }}"
+
+- name: Provide the tools
+  ansible.builtin.import_tasks: tools.yml
+
+- name: Build the runtime
+  glm_fleet.ampere.runtime_build:
+    plan: "{{ vllm_release_plan }}"
+    download_environment: "{{ _vllm_runtime_download_environment }}"
+    tools_python: "{{ vllm_runtime_tools.python }}"
+  register: vllm_runtime_build_result
+
+- name: Note the runtime
+  ansible.builtin.set_fact:
+    vllm_runtime_staged: "{{ vllm_runtime_build_result.runtime }}"

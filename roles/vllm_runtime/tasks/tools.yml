@@ -1,0 +1,11 @@
+---
+- name: Install the tools
+  glm_fleet.ampere.runtime_tools:
+    plan: "{{ vllm_release_plan }}"
+    download_environment: "{{ _vllm_runtime_download_environment }}"
+    lock: "{{ lookup('ansible.builtin.file', 'locks/tools.txt') }}"
+  register: vllm_runtime_tools_result
+
+- name: Note the tools
+  ansible.builtin.set_fact:
+    vllm_runtime_tools: "{{ vllm_runtime_tools_result.tools }}"
