@@ -7,7 +7,8 @@
 
     python hub.py --bind 10.0.0.1 --port 8080 --glm --repo owner/name=DIRECTORY --fault 503:model-00002:2
 
-It pages its listings, redirects large files and honours ranges, as the Hub does. It does not speak Xet.
+It pages its listings, redirects large files and honours ranges, as the Hub does. With `offers_xet` it also sends
+clients to a Xet service that is out of order.
 """
 
 from __future__ import annotations
@@ -126,6 +127,7 @@ class Hub:
         """`certificate` is a PEM file that holds the key too."""
         self.repositories = {}
         self.page_size = page_size
+        self.offers_xet = False
         self.requests = []  # (method, path)
         self.downloads = []  # (file name, first byte asked for)
         self.stalled = threading.Event()
@@ -238,6 +240,8 @@ class Handler(BaseHTTPRequestHandler):
         if "lfs" in entry and kind == "resolve":
             location = self.link(f"/{repo}/cdn/{commit}/{quote(name)}")
             linked = {"Location": location, "X-Linked-Etag": etag, "X-Linked-Size": len(data)}
+            if hub.offers_xet:
+                linked.update({"X-Xet-Hash": entry["lfs"]["oid"], "X-Xet-Refresh-Route": self.link("/xet-token")})
             return self.answer(302, {**headers, **linked})
         if self.command == "HEAD":
             return self.answer(200, headers, data)

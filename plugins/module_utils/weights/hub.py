@@ -1,0 +1,160 @@
+"""All that talks to the Hub. huggingface_hub is slow to import, so that waits until it is needed."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import ssl
+import sys
+import time
+from collections.abc import Callable
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..errors import FleetError
+from .listing import SHA256_DIGITS, Entry, Listing, check_listing
+from .request import Request, is_commit
+
+PAUSES_S = (1, 2, 4)
+TIMEOUT_S = 30
+T = TypeVar("T")
+
+
+class NoClient(FleetError):
+    """huggingface_hub is not there, as in check mode on a bare host."""
+
+
+class Hub:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.warnings: list[str] = []
+        self._xet_failed = False
+
+    @cached_property
+    def _client(self) -> Any:
+        if self.request.offline:
+            raise FleetError(
+                f"{self.request.repo} at {self.request.commit or self.request.ref} needs the Hub, and the run is "
+                "offline. Name a copy on the host as the source, or run once without the offline setting."
+            )
+        os.environ.update(HF_HUB_DISABLE_PROGRESS_BARS="1", HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_VERBOSITY="error")
+        try:
+            client = import_module("huggingface_hub")
+        except ImportError:
+            client = None
+        if client is None or client.__version__.startswith("0."):
+            raise NoClient(
+                f"{sys.executable} lacks huggingface_hub 1.0 or newer. "
+                "Install it there, or set ansible_python_interpreter to a Python that has it."
+            )
+        return client
+
+    @cached_property
+    def _api(self) -> Any:
+        return self._client.HfApi(endpoint=self.request.endpoint, token=self.request.token)
+
+    def resolve(self) -> str:
+        repo, ref = self.request.repo, self.request.ref
+        commit = self._ask(ref, lambda: self._api.model_info(repo, revision=ref, timeout=TIMEOUT_S).sha)
+        if not is_commit(commit):
+            raise FleetError(f"{self._api.endpoint} gave {commit!r} for {ref}, not a commit. Check the endpoint.")
+        return str(commit)
+
+    def listing(self, commit: str) -> Listing:
+        def entries() -> Listing:
+            self._client.get_session().timeout = TIMEOUT_S  # list_repo_tree takes none, and would wait for ever
+            tree = self._api.list_repo_tree(self.request.repo, revision=commit, recursive=True)
+            files = (item for item in tree if hasattr(item, "blob_id"))
+            return {file.path: Entry(file.size, file.lfs.sha256 if file.lfs else file.blob_id) for file in files}
+
+        return check_listing(self._ask(commit, entries))
+
+    def fetch(self, commit: str, name: str, entry: Entry, partial: Path) -> None:
+        """Bring `partial` to its full size. The caller checks it."""
+        url = self._client.hf_hub_url(self.request.repo, name, revision=commit, endpoint=self._api.endpoint)
+        headers = self._client.utils.build_hf_headers(token=self.request.token)
+
+        def attempt() -> None:
+            if not partial.exists() and self._offers_xet(url, entry) and self._fetch_by_xet(commit, name, partial):
+                return
+            # hf_hub_download starts afresh in every process. The function beneath it can carry on.
+            with partial.open("ab") as file:
+                http_get = import_module("huggingface_hub.file_download").http_get
+                http_get(url, file, resume_size=file.tell(), headers=headers, expected_size=entry.size)
+
+        self._ask(commit, attempt, name)
+
+    def _offers_xet(self, url: str, entry: Entry) -> bool:
+        if self._xet_failed or len(entry.digest) != SHA256_DIGITS or self._client.constants.HF_HUB_DISABLE_XET:
+            return False
+        return self._api.get_hf_file_metadata(url=url, timeout=TIMEOUT_S).xet_file_data is not None
+
+    def _fetch_by_xet(self, commit: str, name: str, partial: Path) -> bool:
+        """Xet has its own servers and its own TLS, which many proxies break while plain HTTPS works."""
+        scratch = partial.with_suffix(".xet")
+        try:
+            Path(self._api.hf_hub_download(self.request.repo, name, revision=commit, local_dir=scratch)).rename(partial)
+        except Exception as error:
+            self._xet_failed = True
+            self.warnings[:] = [f"Xet failed ({_gist(error)}), so the download went on over plain HTTP."]
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+        return partial.exists()
+
+    def _ask(self, revision: str, call: Callable[[], T], name: str | None = None) -> T:
+        endpoint, pauses = self._api.endpoint, list(PAUSES_S)
+        while True:
+            try:
+                return call()
+            except Exception as error:  # the client's HTTP library, and so its exceptions, vary with its version
+                if type(error) in (OSError, PermissionError) and getattr(error, "errno", None):
+                    raise  # our disk, not the Hub
+                if refusal := self._refusal(error, revision, name):
+                    raise FleetError(refusal) from error
+                if not pauses:
+                    raise FleetError(
+                        f"Could not get {name or self.request.repo} from {endpoint}: {_gist(error)}. Check the host's "
+                        "network, HTTPS_PROXY and the endpoint, then run again: the download carries on from here."
+                    ) from error
+                time.sleep(pauses.pop(0))
+
+    def _refusal(self, error: Exception, revision: str, name: str | None) -> str | None:
+        """The message for an error that trying again will not mend."""
+        repo, endpoint, errors = self.request.repo, self._api.endpoint, self._client.errors
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        has_token = self.request.token or self._client.get_token()
+        token = "the token that was given may not read it" if has_token else "no token was given"
+        remedy = "give a token that may read it (model_weights_token, in the role)"
+        if isinstance(error, errors.OfflineModeIsEnabled):
+            return f"{repo} needs the Hub, and HF_HUB_OFFLINE is set on the host. Unset it, or adopt a copy offline."
+        if isinstance(error, errors.GatedRepoError):
+            return f"{repo} is gated, and {token}. Accept its terms at {endpoint}/{repo}, and {remedy}."
+        if isinstance(error, errors.RevisionNotFoundError):
+            return f"{repo} has no revision {revision}. Choose a branch, tag or commit from {endpoint}/{repo}."
+        if isinstance(error, errors.RepositoryNotFoundError):
+            return f"{endpoint} has no repository {repo}, or it is private and {token}. Check the name, or {remedy}."
+        if status in (401, 403):
+            return f"{endpoint} refused {repo} with HTTP {status}, and {token}. Check the name, or {remedy}."
+        if status == 404:
+            what = f"{name} in {repo}" if name else repo
+            return f"{endpoint} has no {what} at revision {revision}. Check the name, the revision and the endpoint."
+        if _is_untrusted(error):
+            return (
+                f"The TLS certificate of {endpoint} is not trusted: {_gist(error)}. If a proxy or mirror has its own "
+                "authority, point SSL_CERT_FILE at a bundle that holds it (model_weights_environment, in the role)."
+            )
+        return None
+
+
+def _is_untrusted(error: BaseException | None) -> bool:
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
+def _gist(error: Exception) -> str:
+    if status := getattr(getattr(error, "response", None), "status_code", None):
+        return f"HTTP {status}"
+    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")

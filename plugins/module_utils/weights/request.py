@@ -1,0 +1,86 @@
+"""What the user asks for, tidied and checked before anything is touched."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from ..errors import FleetError
+
+REPO = re.compile(r"(?!.*(--|\.\.))(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+REF = re.compile(r"(?!.*\.\.)[^\s/]\S*")
+
+
+def is_commit(revision: str | None) -> bool:
+    return bool(re.fullmatch(r"[0-9a-f]{40}", revision or ""))
+
+
+@dataclass(frozen=True)
+class Request:
+    repo: str
+    ref: str
+    dest: Path
+    commit: str | None
+    source: Path | None
+    include: list[str]
+    exclude: list[str]
+    update: bool
+    offline: bool
+    endpoint: str | None
+    reader: str | None
+    token: str | None = field(repr=False)
+
+    @classmethod
+    def of(cls, params: Mapping[str, Any]) -> Request:
+        def text(name: str) -> str:
+            return str(params.get(name) or "").strip()
+
+        def patterns(name: str) -> list[str]:
+            return sorted(pattern.strip() for pattern in params.get(name) or () if pattern.strip())
+
+        repo, ref, commit, endpoint, token = map(text, ("repo", "revision", "commit", "endpoint", "token"))
+        if not REPO.fullmatch(repo):
+            raise FleetError(
+                f"The repository is {repo!r}, and a name like owner/model is expected. "
+                "For a directory on the host, give the model's name here and the directory as the source."
+            )
+        if not REF.fullmatch(ref):
+            raise FleetError(f"The revision is {ref!r}. Give a branch, a tag or a commit, such as main.")
+        if commit and not is_commit(commit):
+            raise FleetError(f"The commit is {commit!r}. Give all 40 of its hexadecimal digits.")
+        if endpoint and not endpoint.startswith(("http://", "https://")):
+            raise FleetError(f"The endpoint is {endpoint!r}. Give a URL that starts with https:// or http://.")
+        if not re.fullmatch(r"[!-~]*", token):
+            raise FleetError("The token holds a space or an unusual character. Copy it again from the Hub.")
+        if not text("dest"):
+            raise FleetError("The destination is empty. Name the directory that is to hold the snapshots.")
+        if is_commit(ref.lower()):
+            ref = commit = ref.lower()
+        return cls(
+            repo=repo,
+            ref=ref,
+            dest=Path(text("dest")).absolute(),
+            commit=commit or None,
+            source=Path(text("source")).absolute() if text("source") else None,
+            include=patterns("include"),
+            exclude=patterns("exclude"),
+            update=bool(params.get("update")),
+            offline=bool(params.get("offline")),
+            endpoint=endpoint.rstrip("/") or None,
+            reader=text("reader") or None,
+            token=token or None,
+        )
+
+    @property
+    def patterns(self) -> dict[str, list[str]]:
+        return {"include": self.include, "exclude": self.exclude}
+
+    def wants(self, name: str) -> bool:
+        def matches(patterns: list[str]) -> bool:
+            return any(fnmatchcase(name, f"{pattern}*" if pattern.endswith("/") else pattern) for pattern in patterns)
+
+        return (not self.include or matches(self.include)) and not matches(self.exclude)

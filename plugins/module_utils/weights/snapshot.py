@@ -1,0 +1,73 @@
+"""The work of the module model_snapshot: name a commit, then download or adopt it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..files import nearest_existing
+from .access import check_reader
+from .adopt import Source, adopt
+from .contents import config_facts
+from .download import download
+from .hub import Hub, NoClient
+from .request import Request, is_commit
+from .store import Snapshot, Store
+
+
+def ensure(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    request = Request.of(params)
+    store, hub = Store(request, check_mode), Hub(request)
+    source = Source(request, request.source) if request.source else None
+    pinned = store.pins().get(request.ref)
+    commit = request.commit or (None if request.update else pinned) or (source.commit() if source else None)
+    resolve_only = params.get("resolve_only")
+    try:
+        if not commit and not (source and request.offline):
+            commit = hub.resolve()
+        if resolve_only:
+            return {"changed": False, "revision": commit, "pinned": bool(pinned) and commit == pinned}
+        if source:
+            snapshot = adopt(request, store, hub, source, commit)
+        else:
+            assert commit
+            check_reader(request, nearest_existing(store.root))
+            snapshot = download(request, store, hub, commit)
+    except NoClient:
+        if not check_mode:
+            raise
+        if resolve_only:
+            return {"changed": False, "revision": None, "pinned": False}
+        revision = commit or request.ref
+        snapshot = Snapshot(request.source or store.snapshots / revision, revision, {}, None, changed=True)
+        hub.warnings.append(f"huggingface_hub is not installed yet, so the Hub was not asked about {request.repo}.")
+    if snapshot.layers is not None:
+        check_reader(request, snapshot.path, snapshot.files)
+    # Last, so that an update that fails leaves the old commit in force.
+    if is_commit(snapshot.revision) and snapshot.revision not in (request.ref, pinned):
+        with store.writing():
+            store.pin(request.ref, snapshot.revision)
+        snapshot = snapshot._replace(changed=True)
+    return {**_report(snapshot, pinned), "warnings": hub.warnings}
+
+
+def _report(snapshot: Snapshot, pinned: str | None) -> dict[str, Any]:
+    layers = snapshot.layers
+    result = {
+        "changed": snapshot.changed,
+        "path": str(snapshot.path),
+        "revision": snapshot.revision,
+        "present": layers is not None,
+        "size_bytes": sum(entry.size for entry in snapshot.files.values()) if snapshot.files else None,
+        "downloaded": sorted(snapshot.fetched),
+        "config": config_facts(snapshot.path, layers)
+        if layers is not None and "config.json" in snapshot.files
+        else None,
+    }
+    if snapshot.changed:
+        files = "".join(f"{name} ({snapshot.files[name].size:,} bytes)\n" for name in sorted(snapshot.fetched))
+        result["diff"] = {
+            "before": f"revision {pinned}\n" if pinned else "",
+            "after": f"revision {snapshot.revision}\n{files}",
+            "after_header": str(snapshot.path),
+        }
+    return result

@@ -1,0 +1,34 @@
+import pytest
+from ansible_collections.glm_fleet.ampere.plugins.module_utils.weights.agreement import agreed_commit
+
+OLD, NEW = "a" * 40, "b" * 40
+
+
+def host(serves=None, pin=None, hub=None, served_ref="main", **asked):
+    return {
+        **{"repo": "a/b", "ref": "main", "update": False, **asked},
+        "served": serves and {"repo": "a/b", "ref": served_ref, "revision": serves},
+        "resolved": {"revision": pin or hub, "pinned": bool(pin)} if pin or hub else {"msg": "failed"},
+    }
+
+
+CASES = {
+    "the branch moves between two answers": ([host(hub=OLD), host(hub=NEW)], OLD),
+    "a host cannot reach the Hub": ([host(), host(hub=NEW)], NEW),
+    "no host can": ([host(), host()], None),
+    "new hosts join a pinned one": ([host(hub=NEW), host(hub=NEW), host(pin=OLD)], OLD),
+    "pinned hosts join a serving one": ([host(pin=NEW), host(pin=NEW), host(OLD, pin=OLD)], OLD),
+    "a serving host lost its pin": ([host(OLD, hub=NEW)], OLD),
+    "most hosts win": ([host(NEW, pin=NEW), host(OLD, pin=OLD), host(OLD, pin=OLD)], OLD),
+    "an update was staged": ([host(OLD, pin=NEW)], NEW),
+    "an update is asked for": ([host(OLD, hub=NEW, update=True)], NEW),
+    "an update that cannot be resolved": ([host(OLD, update=True)], None),
+    "another branch was served": ([host(OLD, hub=NEW, served_ref="v1")], NEW),
+    "another model on other hosts": ([host(hub=NEW), host(pin=OLD, repo="c/d")], NEW),
+    "an offline adoption was served": ([host("content-0123456789ab", hub=NEW)], NEW),
+}
+
+
+@pytest.mark.parametrize(("ballots", "expected"), CASES.values(), ids=CASES)
+def test_agreement(ballots, expected):
+    assert agreed_commit(ballots, ballots[0]) == expected
