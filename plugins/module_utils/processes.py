@@ -35,6 +35,19 @@ def boot_id() -> str:
     return f"{(PROC / 'sys/kernel/random/boot_id').read_text().strip()}-{first.started if first else 0}"
 
 
+def is_this_boot(recorded: str) -> bool:
+    """With hidepid only root sees the first process, and then the kernel's id has to do."""
+    (kernel, first), (kernel_now, first_now) = recorded.rsplit("-", 1), boot_id().rsplit("-", 1)
+    return kernel == kernel_now and (first == first_now or "0" in (first, first_now))
+
+
+def works_in(pid: int, directory: Path) -> bool:
+    try:
+        return (PROC / str(pid) / "cwd").samefile(directory)
+    except OSError:
+        return False
+
+
 def is_alive(pid: int, started: int) -> bool:
     process = find(pid)
     return process is not None and process.started == started

@@ -1,0 +1,12 @@
+---
+ansible_become: true
+
+# The weights take 474 GB.
+vllm_release_root: /data/glm-fleet
+
+# Put a value from `ansible-vault encrypt_string` here, or export the key before the run.
+vllm_serve_api_key: "{{ lookup('ansible.builtin.env', 'VLLM_API_KEY') }}"
+vllm_serve_host: 0.0.0.0
+
+vllm_serve_options:
+  max_model_len: 65536

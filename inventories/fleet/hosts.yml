@@ -1,0 +1,4 @@
+---
+vllm_hosts:
+  hosts:
+    gpu-[01:16].example.com:

@@ -1,0 +1,18 @@
+---
+- name: Check the inventory
+  ansible.builtin.import_playbook: parts/inventory.yml
+
+- name: Show what the hosts serve
+  hosts: vllm_hosts
+  gather_facts: false
+  roles:
+    - glm_fleet.ampere.vllm_release
+  tasks:
+    - name: Look at the server
+      glm_fleet.ampere.vllm_server_info:
+        plan: "{{ vllm_release_plan }}"
+      register: vllm_serve_status
+
+    - name: Show its status
+      ansible.builtin.debug:
+        msg: "{{ vllm_serve_status.server }}"

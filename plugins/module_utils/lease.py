@@ -1,0 +1,48 @@
+"""Keep two runs from switching one host at once. The lease lies in the host's state, from switch to verdict."""
+
+from __future__ import annotations
+
+import getpass
+import os
+import socket
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from .errors import FleetError
+
+
+def identify_run(pid: int, lease: Mapping[str, Any] | None) -> dict[str, Any]:
+    """On the controller: who we are, and whether `lease` was left by an interrupted run of ours."""
+    owner = f"{getpass.getuser()}@{socket.gethostname()}"
+    abandoned = lease["pid"] if lease and lease["owner"] == owner and not _exists(lease["pid"]) else None
+    return {"owner": owner, "pid": pid, "abandoned_pid": abandoned}
+
+
+def new_lease(run: Mapping[str, Any], seconds: float) -> dict[str, Any]:
+    return {"owner": run["owner"], "pid": run["pid"], "expires": round(time.time() + seconds)}
+
+
+def holds(run: Mapping[str, Any], lease: Mapping[str, Any] | None) -> bool:
+    return lease is not None and (lease["owner"], lease["pid"]) == (run["owner"], run["pid"])
+
+
+def refuse_if_leased(run: Mapping[str, Any], lease: Mapping[str, Any] | None) -> None:
+    if lease is None or lease["expires"] < time.time() or holds(run, lease):
+        return
+    if (lease["owner"], lease["pid"]) != (run["owner"], run["abandoned_pid"]):
+        raise FleetError(
+            f"Another run is changing this host: {lease['owner']}, process {lease['pid']}. Its lease ends in "
+            f"{(lease['expires'] - time.time()) / 60:.0f} minutes. Wait for it, or if that run is gone, "
+            "add `-e vllm_release_take_over=true`."
+        )
+
+
+def _exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    except PermissionError:
+        pass
+    return True

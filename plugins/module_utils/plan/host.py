@@ -1,0 +1,98 @@
+"""The few facts about a host that a plan depends on. Far cheaper than Ansible's own gathering."""
+
+from __future__ import annotations
+
+import os
+import platform
+import pwd
+import re
+import socket
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ..errors import FleetError
+from ..files import content_id
+from ..layout import Layout
+from ..state import State
+
+FAMILIES = {"debian": "Debian", "ubuntu": "Debian", "rhel": "RedHat", "fedora": "RedHat", "centos": "RedHat"}
+SYSTEM_ROOT = "/opt/glm-fleet"
+USER_ROOT = "~/.local/share/glm-fleet"
+SERVICE_ACCOUNT = "vllm"
+
+
+def survey(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    if platform.system() != "Linux":
+        raise FleetError(f"This host runs {platform.system()}. vLLM needs Linux.")
+    me = pwd.getpwuid(os.geteuid())
+    is_root = me.pw_uid == 0
+    user = _service_account(params["user"], me.pw_name, is_root)
+    root = _root(params["root"] or (SYSTEM_ROOT if is_root else USER_ROOT), me.pw_dir)
+    name = _file_name(params["name"])
+    return {
+        "changed": False,
+        "host": {
+            "name": name,
+            "hostname": socket.gethostname(),
+            "user": me.pw_name,
+            "uid": me.pw_uid,
+            "home": me.pw_dir,
+            "is_root": is_root,
+            "python": sys.executable,
+            "base_python": os.path.realpath(sys.executable),
+            "python_version": list(sys.version_info[:2]),
+            "machine": platform.machine(),
+            "os_family": _os_family(),
+            "systemd": _systemd_scope(me.pw_uid),
+            "has_account": _has_account(user),
+        },
+        "release": {"root": str(root), "user": user},
+        "state": asdict(State.read(Layout(root, name))),
+    }
+
+
+def _service_account(asked: str | None, login: str, is_root: bool) -> str:
+    user = asked or (SERVICE_ACCOUNT if is_root else login)
+    if not re.fullmatch(r"\w[\w.@-]*", user):
+        raise FleetError(f"vllm_release_user is {user!r}. It must be an account's name, such as {SERVICE_ACCOUNT}.")
+    if not is_root and user != login:
+        raise FleetError(
+            f"vllm_release_user is {user}, but we are {login} and not root. Unset it, or set ansible_become: true."
+        )
+    return user
+
+
+def _root(typed: str, home: str) -> Path:
+    root = Path(os.path.normpath(re.sub(r"^~(?=/|$)", lambda _: home, typed)))
+    if not root.is_absolute() or not str(root).isprintable() or root == root.parent:
+        raise FleetError(f"vllm_release_root is {typed!r}. It must be an absolute path, such as {SYSTEM_ROOT}.")
+    return root
+
+
+def _file_name(inventory_name: str) -> str:
+    safe = re.sub(r"[^A-Za-z0-9._-]|^\.", "_", inventory_name)
+    return safe if safe == inventory_name else f"{safe}-{content_id(inventory_name)}"
+
+
+def _has_account(user: str) -> bool:
+    try:
+        pwd.getpwnam(user)
+    except KeyError:
+        return False
+    return True
+
+
+def _os_family() -> str:
+    release = Path("/etc/os-release")
+    names = " ".join(re.findall(r"^ID(?:_LIKE)?=(.*)", release.read_text() if release.exists() else "", re.MULTILINE))
+    return next((FAMILIES[name] for name in re.findall(r"\w+", names) if name in FAMILIES), "other")
+
+
+def _systemd_scope(uid: int) -> str | None:
+    if not Path("/run/systemd/system").is_dir():
+        return None
+    if uid == 0:
+        return "system"
+    return "user" if Path(f"/run/user/{uid}/systemd/private").exists() else None

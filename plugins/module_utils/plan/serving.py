@@ -1,0 +1,140 @@
+"""Settle the `serve` section of a plan, and refuse one that cannot work."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ..errors import FleetError
+from .options import normalise
+
+# Options that would change the server behind the back of the checks, and what to do instead.
+NOT_OPTIONS = {
+    "host": "Set vllm_serve_host.",
+    "port": "Set vllm_serve_port.",
+    "model": "Set model_weights_repo or model_weights_source.",
+    "revision": "Set model_weights_revision.",
+    "config": "Write that file's options in vllm_serve_options.",
+    "uds": "The server listens on vllm_serve_host and vllm_serve_port.",
+    "ssl_certfile": "End TLS at a proxy in front of the server.",
+    "ssl_keyfile": "End TLS at a proxy in front of the server.",
+}
+NOT_ENVIRONMENT = {
+    "CUDA_VISIBLE_DEVICES": "Set vllm_serve_gpus.",
+    "VLLM_API_KEY": "Set vllm_serve_api_key, which stays secret.",
+    "HF_TOKEN": "The server runs offline. For the download, set model_weights_token.",
+}
+RANGES = {
+    "port": (1, 65535),
+    "mtp_tokens": (0, 8),
+    "restart_limit": (0, 1000),
+    "restart_window": (1, 604800),
+    "stop_timeout": (1, 3600),
+}
+
+
+def settle(plan: Mapping[str, Any], has_key: bool) -> dict[str, Any]:
+    serve = dict(plan["serve"])
+    for name, (lowest, highest) in RANGES.items():
+        if not lowest <= serve[name] <= highest:
+            raise FleetError(f"vllm_serve_{name} is {serve[name]}. It must be from {lowest} to {highest}.")
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", serve["name"]):
+        raise FleetError(f"vllm_serve_name is {serve['name']!r}. Use up to 64 letters, digits, dots and dashes.")
+    serve["options"] = _options(serve)
+    serve["environment"] = _environment(serve["environment"])
+    serve["host"] = _address(serve, has_key)
+    serve["gpus"] = _gpus(serve) if plan["build"].get("cuda") else []
+    serve["supervisor"] = _supervisor(serve["supervisor"], plan["host"])
+    check_against_model(serve["options"], plan["model"])
+    return serve
+
+
+def check_against_model(options: Mapping[str, Any], model: Mapping[str, Any]) -> None:
+    """`model` holds whatever is known so far: the profile's word before the download, the snapshot's after."""
+    heads, ranks = model.get("attention_heads"), options.get("tensor_parallel_size", 1)
+    if heads and heads % ranks:
+        sizes = ", ".join(str(size) for size in range(1, 17) if heads % size == 0)
+        raise FleetError(
+            f"tensor_parallel_size is {ranks}, which does not divide the model's {heads} attention heads. "
+            f"Use one of {sizes}."
+        )
+    longest, context = model.get("max_context"), options.get("max_model_len")
+    if longest and isinstance(context, int) and context > longest and "hf_overrides" not in options:
+        raise FleetError(f"max_model_len is {context}, but the model's longest context is {longest}. Lower it.")
+    if options.get("speculative_config", {}).get("method") == "mtp" and model.get("has_mtp_layer") is False:
+        raise FleetError(
+            "MTP is on, but these weights have no MTP layer. Set vllm_serve_mtp_tokens to 0, "
+            "or model_weights_revision to a revision that has the layer."
+        )
+
+
+def _options(serve: Mapping[str, Any]) -> dict[str, Any]:
+    options = normalise(serve["options"])
+    for name in options.keys() & NOT_OPTIONS.keys():
+        raise FleetError(f"vllm_serve_options may not hold {name}. {NOT_OPTIONS[name]}")
+    if serve["async_scheduling"] is not None:
+        options["async_scheduling"] = serve["async_scheduling"]
+    if serve["mtp_tokens"]:
+        mtp = {"method": "mtp", "num_speculative_tokens": serve["mtp_tokens"]}
+        options["speculative_config"] = {**options.get("speculative_config", {}), **mtp}
+    return options
+
+
+def _environment(typed: Mapping[Any, Any]) -> dict[str, str]:
+    environment = {}
+    for name, value in typed.items():
+        if name in NOT_ENVIRONMENT:
+            raise FleetError(f"vllm_serve_environment may not hold {name}. {NOT_ENVIRONMENT[name]}")
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", str(name)) or isinstance(value, (list, dict)):
+            raise FleetError(
+                f"vllm_serve_environment has {name!r}. Each entry must be a variable's name and one value."
+            )
+        # vLLM and NCCL read their switches as numbers.
+        environment[name] = str(int(value) if isinstance(value, bool) else value)
+    return environment
+
+
+def _address(serve: Mapping[str, Any], has_key: bool) -> str:
+    typed = serve["host"].strip().strip("[]")
+    try:
+        address = ipaddress.ip_address("127.0.0.1" if typed == "localhost" else typed)
+    except ValueError as error:
+        raise FleetError(
+            f"vllm_serve_host is {typed!r}. It must be an IP address of the host, or 0.0.0.0 for all of them."
+        ) from error
+    if not (address.is_loopback or has_key or serve["allow_no_key"]):
+        raise FleetError(
+            f"vllm_serve_host is {address}, so anyone who can reach the host could use the model. "
+            "Set vllm_serve_api_key, or vllm_serve_allow_no_key: true if that is what you want."
+        )
+    return str(address)
+
+
+def _gpus(serve: Mapping[str, Any]) -> list[str]:
+    needed = 1
+    for kind in ("tensor", "pipeline", "data"):
+        needed *= serve["options"].get(f"{kind}_parallel_size", 1)
+    if needed > 64:
+        raise FleetError(f"The parallel sizes in vllm_serve_options ask for {needed} GPUs. The limit is 64.")
+    gpus = [str(gpu).strip() for gpu in serve["gpus"] or range(needed)]
+    if len(set(gpus)) != len(gpus) or not all(re.fullmatch(r"[0-9]+", gpu) for gpu in gpus):
+        raise FleetError(f"vllm_serve_gpus is {gpus}. List each GPU once, by its index in `nvidia-smi`.")
+    if len(gpus) != needed:
+        raise FleetError(
+            f"vllm_serve_gpus names {len(gpus)} GPUs, but tensor_parallel_size and the other parallel sizes "
+            f"need {needed}. Change one of them."
+        )
+    return gpus
+
+
+def _supervisor(asked: str, host: Mapping[str, Any]) -> str:
+    if asked == "auto":
+        return "systemd" if host["systemd"] else "supervisord"
+    if asked == "systemd" and not host["systemd"]:
+        raise FleetError(
+            f"vllm_serve_supervisor is systemd, but no systemd manager runs for {host['user']} on this host. "
+            f"Use supervisord, or have root run `loginctl enable-linger {host['user']}`."
+        )
+    return asked

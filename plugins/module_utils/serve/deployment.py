@@ -1,0 +1,112 @@
+"""Work out, from a plan and what was staged, exactly what a host is to run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from ..files import content_id
+from ..layout import Layout
+from ..plan.options import to_arguments
+from ..plan.serving import check_against_model
+from ..runtime.kinds import Sandbox, launch
+from ..state import Deployment
+
+Facts = Mapping[str, Any]
+
+ENVIRONMENT = {
+    "HF_HUB_OFFLINE": "1",
+    "VLLM_NO_USAGE_STATS": "1",
+    "DO_NOT_TRACK": "1",
+    "PYTHONUNBUFFERED": "1",
+    # Workers on one host meet on loopback, whatever its name resolves to.
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+}
+CACHES = {
+    "XDG_CACHE_HOME": "",
+    "XDG_CONFIG_HOME": "config",
+    "VLLM_CACHE_ROOT": "vllm",
+    "TRITON_CACHE_DIR": "triton",
+    "TORCHINDUCTOR_CACHE_DIR": "inductor",
+    "CUDA_CACHE_PATH": "cuda",
+    "FLASHINFER_WORKSPACE_BASE": "flashinfer",
+    "HF_HOME": "huggingface",
+}
+# vLLM's own deadline must not come before ours. The floor keeps a changed vllm_verify_timeout from causing a restart.
+ENGINE_READY_FLOOR_S = 3600
+
+
+def describe(plan: Facts, runtime: Facts, weights: Facts, tools: Facts, key_file: Path | None) -> Deployment:
+    release = _release(plan, runtime, weights)
+    serve = plan["serve"]
+    return {
+        "release": release,
+        "launch": {
+            "host": serve["host"],
+            "port": serve["port"],
+            "key_file": str(key_file) if key_file else None,
+            "steps": _steps(plan, release, has_key=key_file is not None),
+            "launcher_python": plan["host"]["base_python"],
+            "supervisor": _supervisor(plan, tools),
+            **{name: serve[name] for name in ("restart_limit", "restart_window", "stop_timeout")},
+        },
+        "acceptance": {name: plan["verify"][name] for name in ("proof", "checks", "waive")},
+    }
+
+
+def _release(plan: Facts, runtime: Facts, weights: Facts) -> dict[str, Any]:
+    check_against_model(plan["serve"]["options"], weights["config"] or {})
+    options = {"served_model_name": weights["repo"], **plan["serve"]["options"]}
+    if (weights["config"] or {}).get("has_remote_code"):
+        options.setdefault("trust_remote_code", True)
+    return {
+        "id": content_id([runtime["id"], weights["repo"], weights["revision"], options]),
+        "runtime": {name: value for name, value in runtime.items() if name != "present"},
+        "model": {name: weights[name] for name in ("repo", "ref", "revision", "path")},
+        "options": options,
+    }
+
+
+def serve_arguments(path: str, options: Facts, serve: Facts) -> list[str]:
+    return [path, "--host", serve["host"], "--port", str(serve["port"]), *to_arguments(options)]
+
+
+def _steps(plan: Facts, release: Facts, has_key: bool) -> list[dict[str, Any]]:
+    """The self-test, if the runtime has one, and then the server."""
+    layout, serve, runtime = Layout.of(plan), plan["serve"], release["runtime"]
+    cache = layout.cache(release["id"])
+    sandbox = Sandbox(
+        name=serve["name"],
+        environment={
+            **ENVIRONMENT,
+            **{name: str(cache / folder) for name, folder in CACHES.items()},
+            "HOME": str(layout.work),
+            "VLLM_ENGINE_READY_TIMEOUT_S": str(max(plan["verify"]["timeout"], ENGINE_READY_FLOOR_S)),
+            **serve["environment"],
+        },
+        read_only=(Path(release["model"]["path"]),),
+        writable=(layout.work,),
+        gpus=tuple(serve["gpus"]),
+    )
+    arguments = serve_arguments(release["model"]["path"], release["options"], serve)
+    server = launch(
+        runtime,
+        ["-m", "vllm.entrypoints.cli.main", "serve", *arguments],
+        replace(sandbox, secret_names=("VLLM_API_KEY",) if has_key else ()),
+    )
+    steps = [("self-test", launch(runtime, runtime["selftest"], sandbox))] if runtime.get("selftest") else []
+    return [{"name": name, **asdict(step)} for name, step in [*steps, ("server", server)]]
+
+
+def _supervisor(plan: Facts, tools: Facts) -> dict[str, Any]:
+    host, serve = plan["host"], plan["serve"]
+    common = {"kind": serve["supervisor"], "name": serve["name"], "user": plan["release"]["user"]}
+    if serve["supervisor"] == "supervisord":
+        return {**common, "python": tools["python"]}
+    if host["systemd"] == "system":
+        return {**common, "scope": "system", "directory": "/etc/systemd/system"}
+    directory = f"{host['home']}/.config/systemd/user"
+    return {**common, "scope": "user", "directory": directory, "hostname": host["hostname"]}

@@ -1,0 +1,31 @@
+"""API keys on the host. Each lies in a file with a random name, which stands for it in the state."""
+
+from __future__ import annotations
+
+import os
+import pwd
+import secrets
+from pathlib import Path
+
+from ..files import write_atomically
+from ..layout import Layout
+from ..state import State
+
+
+def path_for(layout: Layout, key: str) -> Path:
+    """The file that holds this key, or an unused name. A hash of the key would let a weak one be guessed."""
+    known = (path for path in sorted(layout.keys.glob("key-*")) if path.read_text(encoding="utf-8") == key)
+    return next(known, layout.keys / f"key-{secrets.token_hex(6)}")
+
+
+def store(path: Path, key: str, user: str) -> None:
+    if not path.exists():
+        write_atomically(path, key, mode=0o400)
+    os.chown(path, pwd.getpwnam(user).pw_uid, -1)
+
+
+def forget_unused(layout: Layout, state: State) -> None:
+    used = {deployment["launch"]["key_file"] for deployment in state.deployments}
+    for path in layout.keys.glob("key-*"):
+        if str(path) not in used:
+            path.unlink()

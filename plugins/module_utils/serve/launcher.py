@@ -1,0 +1,163 @@
+"""The program that a supervisor runs: one start of whichever release the state names.
+
+It stays between the supervisor and vLLM, so that every supervisor gets the same self-test, per-start log, restart
+limit and clean-up.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from .. import processes
+from ..layout import Layout
+from ..state import Deployment, State, fingerprint
+from .starts import Start, kill_leftovers
+
+DO_NOT_RESTART = 78
+LOG_LIMIT_BYTES = 32 << 20
+LOGS_KEPT = 10
+
+
+class StartLog:
+    """All output goes on to the supervisor. Its beginning, which holds the proof, is also kept in a file."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o640)
+        self._room = LOG_LIMIT_BYTES
+
+    def write(self, data: bytes) -> None:
+        # Neither a full disk nor a lost supervisor may block the server on its output.
+        with suppress(OSError):
+            if self._room > 0:
+                self._room -= os.write(self._file, data)
+        with suppress(OSError):
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+
+    def say(self, text: str) -> None:
+        self.write(f"launcher: {text}\n".encode())
+
+    def copy(self, descriptor: int) -> None:
+        while data := os.read(descriptor, 1 << 16):
+            self.write(data)
+
+
+class Launcher:
+    def __init__(self, layout: Layout, deployment: Deployment, deaths: list[float]) -> None:
+        me = processes.find(os.getpid())
+        assert me
+        self.layout = layout
+        self.launch: dict[str, Any] = deployment["launch"]
+        self.stop_by: float | None = None
+        self.start = Start(
+            release=deployment["release"]["id"],
+            fingerprint=fingerprint(deployment),
+            boot=processes.boot_id(),
+            began=time.time(),
+            log=f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{me.pid}.log",
+            launcher_pid=me.pid,
+            launcher_started=me.started,
+            deaths=deaths,
+        )
+        self.log = StartLog(self.start.log_path(layout))
+
+    def serve(self) -> int:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._ask_to_stop)
+        self.log.say(f"starting release {self.start.release}")
+        for step in self.launch["steps"]:
+            try:
+                status = self._run(step)
+            except OSError as error:
+                self.log.say(f"ERROR cannot run the {step['name']}: {error}")
+                status = 127
+            self.log.say(f"the {step['name']} ended with status {status}")
+            if status or self.stop_by:
+                break
+        self.start.outcome, self.start.exit_status = "stopped" if self.stop_by else "died", status
+        self.start.write(self.layout)
+        # A dead engine can exit 0, so only a stop that was asked for counts as success.
+        return 0 if self.stop_by else 1
+
+    def _ask_to_stop(self, *_: object) -> None:
+        self.stop_by = self.stop_by or time.monotonic() + self.launch["stop_timeout"]
+
+    def _run(self, step: dict[str, Any]) -> int:
+        environment = {**os.environ, **step["environment"]}
+        if self.launch["key_file"]:
+            environment["VLLM_API_KEY"] = Path(self.launch["key_file"]).read_text(encoding="utf-8")
+        self._clean_up(step)
+        child = subprocess.Popen(
+            step["argv"],
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        assert child.stdout
+        self.start.session = child.pid
+        self.start.write(self.layout)
+        copier = threading.Thread(target=self.log.copy, args=(child.stdout.fileno(),), daemon=True)
+        copier.start()
+        while child.poll() is None and self.stop_by is None:
+            time.sleep(0.1)
+        if self.stop_by:
+            child.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(self.stop_by - time.monotonic())
+        self._clean_up(step)
+        copier.join(5)
+        return child.wait()
+
+    def _clean_up(self, step: dict[str, Any]) -> None:
+        if step["stop"]:
+            subprocess.run(step["stop"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=False)
+        kill_leftovers(self.layout)
+
+
+def recent_deaths(last: Start | None, window_s: float) -> list[float]:
+    """A start that nobody asked for follows a death. A boot or an operator's start begins the count anew."""
+    if last is None or last.outcome in ("stopped", "gave up") or not processes.is_this_boot(last.boot):
+        return []
+    now = time.time()
+    return [moment for moment in [*last.deaths, now] if now - moment < window_s]
+
+
+def tidy(layout: Layout, state: State, release_id: str) -> None:
+    layout.logs.mkdir(exist_ok=True)
+    for old in sorted(layout.logs.glob("*.log"))[: 1 - LOGS_KEPT]:
+        old.unlink()
+    layout.cache(release_id).mkdir(parents=True, exist_ok=True)
+    wanted = {deployment["release"]["id"] for deployment in state.deployments}
+    for cache in layout.cache(release_id).parent.iterdir():
+        if cache.name not in wanted:
+            shutil.rmtree(cache, ignore_errors=True)
+
+
+def main(layout: Layout) -> int:
+    os.chdir(layout.work)
+    kill_leftovers(layout)
+    state, last = State.read(layout), Start.read(layout)
+    deployment = state.active
+    if deployment is None:
+        print("launcher: this host has no verified release. Run site.yml.")
+        return DO_NOT_RESTART
+    limit, window_s = deployment["launch"]["restart_limit"], deployment["launch"]["restart_window"]
+    deaths = recent_deaths(last, window_s)
+    if last and len(deaths) > limit:
+        last.outcome = "gave up"
+        last.write(layout)
+        print(f"launcher: the server died {len(deaths)} times in {window_s} s. Giving up; see {last.log_path(layout)}")
+        return DO_NOT_RESTART
+    tidy(layout, state, deployment["release"]["id"])
+    return Launcher(layout, deployment, deaths).serve()

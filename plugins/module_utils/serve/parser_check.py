@@ -1,0 +1,46 @@
+"""Ask the runtime's own vLLM whether it takes the planned options, long before anything is stopped."""
+
+from __future__ import annotations
+
+import inspect
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from ..diagnosis.log import explain
+from ..errors import FleetError
+from ..layout import Layout
+from ..runtime.kinds import Sandbox
+from ..runtime.run import run_inside
+from ..state import State
+from . import parser_probe
+from .deployment import ENVIRONMENT, serve_arguments
+
+
+def check_options(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    plan, runtime = params["plan"], params["runtime"]
+    options = plan["serve"]["options"]
+    if not runtime["present"] or _already_served(State.read(Layout.of(plan)), runtime, options):
+        return {"changed": False, "asked": False}
+    done = run_inside(
+        runtime,
+        ["-B", "-c", inspect.getsource(parser_probe)],
+        Sandbox(f"{plan['serve']['name']}-options", {**ENVIRONMENT, **plan["serve"]["environment"]}),
+        plan["release"]["user"],
+        stdin=json.dumps(serve_arguments("model", options, plan["serve"])),
+    )
+    verdicts = [line for line in done.stdout.splitlines() if line.startswith(parser_probe.VERDICT)]
+    if not verdicts:
+        raise FleetError(f"vLLM's parser did not run in runtime {runtime['id']}. {explain(done.stdout + done.stderr)}")
+    objection = json.loads(verdicts[-1].removeprefix(parser_probe.VERDICT))
+    if objection:
+        raise FleetError(f"vLLM refuses the options: {objection}. Correct vllm_serve_options. No server was touched.")
+    return {"changed": False, "asked": True}
+
+
+def _already_served(state: State, runtime: Mapping[str, Any], options: Mapping[str, Any]) -> bool:
+    """Importing vLLM takes many seconds, and a verified server is proof enough."""
+    if state.current is None or state.current["release"]["runtime"]["id"] != runtime["id"]:
+        return False
+    added = {"served_model_name", "trust_remote_code"} - options.keys()
+    return {name: value for name, value in state.current["release"]["options"].items() if name not in added} == options

@@ -1,0 +1,62 @@
+"""Runs inside a runtime: put the arguments on standard input to vLLM's own parser, and print its objection if any."""
+
+from __future__ import annotations
+
+import json
+import sys
+from difflib import get_close_matches
+from importlib import import_module
+from typing import Any, NoReturn
+
+VERDICT = "verdict: "
+
+
+def refuse(message: str) -> NoReturn:
+    raise ValueError(message)
+
+
+def nearest(typed: str, known: Any) -> str:
+    return "".join(f" (did you mean {name}?)" for name in get_close_matches(typed, list(known), n=1))
+
+
+def build_parser() -> Any:
+    # With a platform of our own, no GPU is looked for and no CUDA context is opened.
+    platform = import_module("vllm.platforms.interface").UnspecifiedPlatform()
+    platform.device_type = "cuda"
+    vars(import_module("vllm.platforms"))["current_platform"] = platform
+    # An abbreviation would slip past the checks that the plan makes by name.
+    parser = import_module("vllm.utils.argparse_utils").FlexibleArgumentParser(allow_abbrev=False)
+    parser.error = refuse
+    return import_module("vllm.entrypoints.openai.cli_args").make_arg_parser(parser)
+
+
+def check(parser: Any, arguments: list[str]) -> None:
+    flags = [flag for action in parser._actions for flag in action.option_strings]
+    for flag in (argument.partition("=")[0] for argument in arguments if argument.startswith("--")):
+        if flag not in flags:
+            refuse(f"there is no option {flag}{nearest(flag, flags)}")
+    options = parser.parse_args(arguments)
+    import_module("vllm.entrypoints.openai.cli_args").validate_parsed_serve_args(options)
+    # The parser takes any name for these, and the server objects only minutes later.
+    for kind, name, plugin, manager in (
+        ("tool call", options.tool_call_parser, options.tool_parser_plugin, "tool_parsers:ToolParserManager"),
+        ("reasoning", options.reasoning_parser, options.reasoning_parser_plugin, "reasoning:ReasoningParserManager"),
+    ):
+        module, _, attribute = manager.partition(":")
+        known = getattr(import_module(f"vllm.{module}"), attribute).list_registered()
+        if name and not plugin and name not in known:
+            refuse(f"there is no {kind} parser {name}{nearest(name, known)}")
+
+
+def main() -> None:
+    parser = build_parser()
+    objection = None
+    try:
+        check(parser, json.load(sys.stdin))
+    except Exception as error:
+        objection = str(error) or repr(error)
+    print(VERDICT + json.dumps(objection))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""One deployment under its supervisor: the files it needs, and starting and stopping it."""
+
+from __future__ import annotations
+
+import os
+import pwd
+import subprocess
+import time
+from pathlib import Path
+
+from ..diagnosis.log import explain
+from ..errors import FleetError
+from ..files import make_directory, write_atomically
+from ..layout import Layout
+from ..state import Deployment, fingerprint
+from . import starts
+from .launcher_files import launcher_files
+from .supervisors import supervisor_of
+
+LAUNCH_WAIT_S = 60
+
+
+class Service:
+    def __init__(self, layout: Layout, deployment: Deployment) -> None:
+        self.layout = layout
+        self.deployment = deployment
+        self.supervisor = supervisor_of(deployment, layout)
+
+    def stale_files(self) -> dict[Path, str]:
+        """The files that are missing or differ, with what they should hold."""
+        wanted = {**launcher_files(self.layout.launcher), self.supervisor.config_path: self.supervisor.config_text()}
+        return {path: text for path, text in wanted.items() if read_or_none(path) != text}
+
+    def is_installed(self) -> bool:
+        return not self.stale_files() and self.supervisor.is_enabled()
+
+    def restart_reason(self) -> str | None:
+        """Why the running server is not this deployment. A newer launcher alone can wait for the next start."""
+        start = starts.Start.read(self.layout)
+        if start is None or not start.running:
+            return "the server is not running"
+        if start.release != self.deployment["release"]["id"]:
+            return "the release changed"
+        if start.fingerprint != fingerprint(self.deployment):
+            return "the address, key, environment or supervisor changed"
+        if self.supervisor.config_path in self.stale_files():
+            return f"{self.supervisor.config_path} differs from the plan"
+        return None if self.supervisor.is_running() else "the supervisor is not running"
+
+    def install(self) -> None:
+        self._own_work_directory()
+        for path, text in self.stale_files().items():
+            write_atomically(path, text)
+        self.supervisor.enable()
+
+    def start(self) -> None:
+        starts.forget(self.layout)
+        self.supervisor.start()
+        deadline = time.monotonic() + LAUNCH_WAIT_S
+        while starts.Start.read(self.layout) is None:
+            if time.monotonic() > deadline:
+                raise FleetError(f"The launcher did not start. {explain(self.supervisor.recent_log())}")
+            time.sleep(0.1)
+
+    def stop(self) -> None:
+        self.supervisor.stop()
+        # Only a launcher that was killed outright leaves anything for these two.
+        for step in self.deployment["launch"]["steps"]:
+            if step["stop"]:
+                subprocess.run(step["stop"], capture_output=True, check=False)
+        starts.kill_leftovers(self.layout)
+
+    def _own_work_directory(self) -> None:
+        account, work = pwd.getpwnam(self.supervisor.settings["user"]), self.layout.work
+        make_directory(work)
+        if work.stat().st_uid != account.pw_uid:
+            for path in [*work.rglob("*"), work]:
+                os.chown(path, account.pw_uid, account.pw_gid, follow_symlinks=False)
+        work.chmod(0o750)
+
+
+def read_or_none(path: Path) -> str | None:
+    return path.read_text(encoding="utf-8", errors="replace") if path.exists() else None

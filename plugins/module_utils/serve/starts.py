@@ -1,0 +1,101 @@
+"""The launcher's record of the latest start, and the processes that belong to it."""
+
+from __future__ import annotations
+
+import os
+import signal
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from .. import processes
+from ..errors import FleetError
+from ..files import read_document, write_document
+from ..layout import Layout
+
+FORMAT = 1
+KILL_WAIT_S = 60  # a worker that holds 80 GB of GPU memory is slow to go
+
+
+@dataclass
+class Start:
+    release: str
+    fingerprint: str
+    boot: str
+    began: float
+    log: str
+    launcher_pid: int
+    launcher_started: int
+    session: int | None = None
+    outcome: str | None = None  # "stopped", "died" or "gave up"; None while it runs
+    exit_status: int | None = None
+    deaths: list[float] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, layout: Layout) -> Start | None:
+        try:
+            content = read_document(_path(layout), FORMAT)
+        except FleetError:
+            return None  # it holds nothing that the next start will not write again
+        return cls(**content) if content else None
+
+    def write(self, layout: Layout) -> None:
+        write_document(_path(layout), FORMAT, asdict(self))
+
+    @property
+    def launcher_alive(self) -> bool:
+        return processes.is_this_boot(self.boot) and processes.is_alive(self.launcher_pid, self.launcher_started)
+
+    @property
+    def running(self) -> bool:
+        return self.outcome is None and self.launcher_alive
+
+    def log_text(self, layout: Layout) -> str:
+        try:
+            return self.log_path(layout).read_text(encoding="utf-8", errors="replace")
+        except FileNotFoundError:
+            return ""
+
+    def log_path(self, layout: Layout) -> Path:
+        return layout.logs / Path(self.log).name
+
+
+def forget(layout: Layout) -> None:
+    _path(layout).unlink(missing_ok=True)
+
+
+def server_pids(layout: Layout) -> set[int]:
+    """The launcher and all it started. The working directory guards against a number that was reused."""
+    start = Start.read(layout)
+    if start is None or not processes.is_this_boot(start.boot):
+        return set()
+    pids = {process.pid for process in processes.everyone() if process.session == start.session}
+    if start.launcher_alive:
+        pids.add(start.launcher_pid)
+    return {pid for pid in pids if processes.works_in(pid, layout.work)}
+
+
+def kill_leftovers(layout: Layout) -> None:
+    """Workers outlive a dead vLLM and keep the GPUs' memory."""
+    deadline = time.monotonic() + KILL_WAIT_S
+    killed: set[int] = set()
+    while True:
+        found = server_pids(layout) - {os.getpid()}
+        for pid in found:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        # A dying process gives up its working directory before its GPU memory.
+        killed = {pid for pid in killed | found if processes.find(pid)}
+        if not killed:
+            return
+        if time.monotonic() > deadline:
+            raise FleetError(
+                f"The server's processes {sorted(killed)} outlived SIGKILL by {KILL_WAIT_S} s. "
+                "They are probably stuck in the GPU driver: look for Xid lines in `dmesg`."
+            )
+        time.sleep(0.1)
+
+
+def _path(layout: Layout) -> Path:
+    return layout.work / "start.json"

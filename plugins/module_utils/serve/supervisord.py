@@ -1,0 +1,115 @@
+"""The server under a supervisord of its own, for hosts without systemd.
+
+Signals control it, not a socket: a socket's path is limited to 108 bytes, and on NFS there may be none.
+"""
+
+from __future__ import annotations
+
+import os
+import shlex
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from .. import processes
+from ..errors import FleetError
+from .launcher import DO_NOT_RESTART
+from .supervisor import Supervisor
+
+# Paths are relative to this file, which keeps the root's name out of supervisord's own syntax.
+CONFIG = """\
+; {marker}
+[supervisord]
+directory=%(here)s
+pidfile=supervisord.pid
+logfile=supervisord.log
+logfile_maxbytes=1MB
+logfile_backups=1
+childlogdir=.
+
+[program:{name}]
+command={command}
+user={user}
+startsecs=0
+autorestart=unexpected
+exitcodes={do_not_restart}
+stopwaitsecs={stop_timeout}
+redirect_stderr=true
+stdout_logfile=server.log
+stdout_logfile_maxbytes=50MB
+stdout_logfile_backups=3
+"""
+
+
+class Supervisord(Supervisor):
+    @property
+    def directory(self) -> Path:
+        return self.layout.home / "supervisord"
+
+    @property
+    def config_path(self) -> Path:
+        return self.directory / "supervisord.conf"
+
+    def config_text(self) -> str:
+        command = [*self.command[:-1], os.path.relpath(self.command[-1], self.directory)]
+        return CONFIG.format(
+            marker=self.marker,
+            name=self.settings["name"],
+            command=shlex.join(command).replace("%", "%%"),
+            user=self.settings["user"],
+            do_not_restart=DO_NOT_RESTART,
+            stop_timeout=self.stop_timeout,
+        )
+
+    def refuse_if_taken(self) -> None:
+        """Its names are its own, so nobody else can hold them."""
+
+    def is_running(self) -> bool:
+        return self._daemon() is not None
+
+    def is_enabled(self) -> bool:
+        return True  # with no init system there is nothing to enrol in
+
+    def enable(self) -> None:
+        self.directory.chmod(0o751)  # the logs may hold prompts
+
+    def start(self) -> None:
+        done = subprocess.run(
+            [self.settings["python"], "-m", "supervisor.supervisord", "--configuration", str(self.config_path)],
+            cwd=self.directory,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            umask=0o027,
+            check=False,
+        )
+        if done.returncode:
+            raise FleetError(f"supervisord did not start: {done.stderr.strip()}")
+
+    def stop(self) -> None:
+        daemon = self._daemon()
+        if daemon is None:
+            return
+        os.kill(daemon.pid, signal.SIGTERM)
+        deadline = time.monotonic() + self.stop_timeout + 10
+        while processes.is_alive(daemon.pid, daemon.started):
+            if time.monotonic() > deadline:
+                os.kill(daemon.pid, signal.SIGKILL)
+            time.sleep(0.1)
+
+    def remove(self) -> None:
+        self.config_path.unlink(missing_ok=True)
+
+    def recent_log(self) -> str:
+        logs = (self.directory / name for name in ("supervisord.log", "server.log"))
+        return "\n".join(log.read_text(errors="replace")[-4000:] for log in logs if log.exists())
+
+    def _daemon(self) -> processes.Process | None:
+        """The pid file outlives a reboot, so the process must also be one that was given our configuration."""
+        try:
+            pid = int((self.directory / "supervisord.pid").read_text())
+            arguments = (processes.PROC / str(pid) / "cmdline").read_bytes().split(b"\0")
+        except (OSError, ValueError):
+            return None
+        return processes.find(pid) if os.fsencode(self.config_path) in arguments else None

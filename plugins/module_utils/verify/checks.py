@@ -1,0 +1,127 @@
+"""The kinds of acceptance check. Each returns what it saw, or raises WrongAnswer."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from ..errors import FleetError
+from .client import Client
+from .judge import final_answer, gives
+
+Check = Mapping[str, Any]
+
+DEFAULT_MAX_TOKENS = 2048
+DEFAULT_PROMPT_TOKENS = 8000
+PROMPT_SLACK_TOKENS = 64
+ANSWER_ROOM_TOKENS = 128
+
+WEATHER_TOOL = {
+    "type": "function",
+    "function": {
+        "name": "get_weather",
+        "description": "Get the current weather in a city.",
+        "parameters": {
+            "type": "object",
+            "properties": {"city": {"type": "string", "description": "The city's name in English."}},
+            "required": ["city"],
+        },
+    },
+}
+# How far into the prompt each fact lies. All are more than 2,048 tokens from the question, so only a working
+# indexer can select them.
+PLANTED = ((0.08, "amber", 7341), (0.37, "cobalt", 5926), (0.62, "jade", 8173))
+WORKERS = ("baker", "pilot", "gardener", "sailor", "painter", "teacher", "farmer")
+CHORES = ("swept the yard", "mended a fence", "read the paper", "walked to the mill", "watched the rain")
+TIMES = ("at dawn", "before lunch", "in the evening")
+
+
+class WrongAnswer(FleetError):
+    pass
+
+
+def ask(client: Client, check: Check, prompt: str, tools: list[Any] | None = None) -> dict[str, Any]:
+    """Running out of tokens is not a wrong answer: allow more, and at last ask for no thinking."""
+    room = client.context_length() - client.count_tokens(prompt, tools)
+    budget = check.get("max_tokens", DEFAULT_MAX_TOKENS)
+    attempts: list[dict[str, Any]] = [
+        *({"max_tokens": tokens} for tokens in sorted({min(budget, room), min(4 * budget, room)})),
+        {"max_tokens": min(budget, room), "chat_template_kwargs": {"enable_thinking": False}},
+    ]
+    for settings in attempts:
+        choice = client.chat(prompt, **settings, **({"tools": tools} if tools else {}))
+        if choice["finish_reason"] != "length":
+            return dict(choice["message"])
+    raise WrongAnswer(f"the answer never ended, in {len(attempts)} tries. It began {_excerpt(choice['message'])}")
+
+
+def questions(client: Client, check: Check) -> str:
+    """All at once, so that a batch that mixes up its requests gives wrong answers."""
+
+    def put(prompt: str) -> str:
+        expected = check["questions"][prompt]
+        message = ask(client, check, prompt)
+        spellings = expected if isinstance(expected, list) else [expected]
+        if not any(gives(final_answer(message.get("content")), spelling) for spelling in spellings):
+            raise WrongAnswer(f"asked {prompt!r}, expected {expected}, got {_excerpt(message)}")
+        return _excerpt(message)
+
+    with ThreadPoolExecutor(len(check["questions"])) as pool:
+        answers = list(pool.map(put, check["questions"]))
+    return answers[0] if len(answers) == 1 else f"{len(answers)} right answers at once"
+
+
+def tool_call(client: Client, check: Check) -> str:
+    message = ask(client, check, "Use the get_weather tool to look up the weather in Lisbon.", [WEATHER_TOOL])
+    for function in (call["function"] for call in message.get("tool_calls") or []):
+        try:
+            city = str(json.loads(function["arguments"])["city"])
+        except (ValueError, KeyError, TypeError):
+            continue
+        if function["name"] == "get_weather" and (gives(city, "Lisbon") or gives(city, "Lisboa")):
+            return f"get_weather({city})"
+    got = json.dumps(message["tool_calls"])[:300] if message.get("tool_calls") else _excerpt(message)
+    raise WrongAnswer(f"expected a call of get_weather for Lisbon, got {got}")
+
+
+def retrieval(client: Client, check: Check) -> str:
+    prompt, tokens = _prompt_of(client, check.get("tokens", DEFAULT_PROMPT_TOKENS))
+    if tokens >= client.context_length():
+        raise WrongAnswer(f"its prompt of {tokens} tokens does not fit the server's context")
+    message = ask(client, check, prompt)
+    missing = [str(code) for _, _, code in PLANTED if not gives(final_answer(message.get("content")), code)]
+    if missing:
+        raise WrongAnswer(f"{', '.join(missing)} not retrieved from {tokens} tokens, got {_excerpt(message)}")
+    return f"{len(PLANTED)} facts from {tokens} tokens"
+
+
+def haystack(sentences: int) -> str:
+    lines = [
+        f"The {WORKERS[n % len(WORKERS)]} {CHORES[n % len(CHORES)]} {TIMES[n % len(TIMES)]}." for n in range(sentences)
+    ]
+    for depth, vault, code in PLANTED:
+        lines.insert(int(depth * sentences), f"The code of the {vault} vault is {code}.")
+    vaults = ", ".join(vault for _, vault, _ in PLANTED)
+    return "\n".join(["Read these notes.", "", *lines, "", f"What is the code of each vault ({vaults})? Be brief."])
+
+
+def _prompt_of(client: Client, wanted: int) -> tuple[str, int]:
+    """The shortest haystack that has that many tokens by the server's own count."""
+    low, high = 0, wanted
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if client.count_tokens(haystack(middle)) < wanted else (low, middle)
+    return haystack(low), client.count_tokens(haystack(low))
+
+
+def _excerpt(message: Mapping[str, Any]) -> str:
+    return repr((final_answer(message.get("content")) or message.get("content") or "")[:200])
+
+
+KINDS: dict[str, Callable[[Client, Check], str]] = {
+    "questions": questions,
+    "retrieval": retrieval,
+    "tool_call": tool_call,
+}

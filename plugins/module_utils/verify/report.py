@@ -1,0 +1,58 @@
+"""Tell an operator what a host serves."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+import socket
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from ..layout import Layout
+from ..serve.starts import Start
+from ..state import Deployment, State
+from .client import OWN_ADDRESS, Client
+
+
+def describe_server(deployment: Deployment, log: str) -> dict[str, Any]:
+    launch, release, model = deployment["launch"], deployment["release"], Client(deployment).model
+    host = socket.gethostname() if launch["host"] in OWN_ADDRESS else launch["host"]
+    url = f"http://{f'[{host}]' if ':' in host else host}:{launch['port']}/v1"
+    body = json.dumps({"model": model, "messages": [{"role": "user", "content": "Hello"}]})
+    key = ' -H "Authorization: Bearer $VLLM_API_KEY"' if launch["key_file"] else ""
+    tokens = re.search(r"KV cache size: ([0-9,]+) tokens", log)
+    return {
+        "url": url,
+        "curl": f"curl {shlex.quote(f'{url}/chat/completions')}{key} -H 'Content-Type: application/json' "
+        f"-d {shlex.quote(body)}",
+        "release": release["id"],
+        "model": f"{release['model']['repo']}@{release['model']['revision'][:12]}",
+        "runtime": f"{release['runtime']['recipe']} {release['runtime']['kind']} {release['runtime']['id']}",
+        "kv_cache_tokens": int(tokens[1].replace(",", "")) if tokens else None,
+    }
+
+
+def status(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    layout = Layout.of(params["plan"])
+    state, start = State.read(layout), Start.read(layout)
+    server: dict[str, Any] = {"health": _health(state.active, start)}
+    if state.active:
+        server.update(describe_server(state.active, start.log_text(layout) if start else ""))
+        server["verified"] = state.active == state.current and not state.has_failed(server["release"])
+    if start:
+        server["log"] = str(start.log_path(layout))
+        server["uptime_seconds"] = round(time.time() - start.began) if start.running else None
+        server["recent_deaths"] = len(start.deaths)
+    server["previous"] = state.previous["release"]["id"] if state.previous else None
+    server["last_failure"] = state.failed[-1] if state.failed else None
+    return {"changed": False, "server": {name: value for name, value in server.items() if value is not None}}
+
+
+def _health(deployment: Deployment | None, start: Start | None) -> str:
+    if deployment is None:
+        return "not installed"
+    if start is None or not start.running:
+        return (start.outcome if start else None) or "stopped"
+    return "serving" if Client(deployment).is_healthy() else "not ready"

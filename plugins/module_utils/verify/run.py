@@ -1,0 +1,111 @@
+"""Prove that the server which should be running is running, and answers correctly."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from ..diagnosis.log import explain
+from ..errors import FleetError
+from ..layout import Layout
+from ..serve.starts import Start
+from ..state import Deployment, State, fingerprint
+from .checks import KINDS, WrongAnswer
+from .client import Client, NoAnswer
+from .report import describe_server
+
+POLL_S = 0.5
+LAST_WORDS_S = 3  # a dying server drops its connections before it has logged why
+
+
+class Watch:
+    """One start of the server. Another that follows it must not hide that this one died."""
+
+    def __init__(self, layout: Layout, deployment: Deployment) -> None:
+        start = Start.read(layout)
+        if start is None or start.fingerprint != fingerprint(deployment):
+            raise FleetError(f"Release {deployment['release']['id']} has not been started. Run site.yml.")
+        self.layout, self.start = layout, start
+
+    @property
+    def log(self) -> str:
+        return self.start.log_text(self.layout)
+
+    def failure(self, what: str) -> FleetError:
+        return FleetError(f"{what} {explain(self.log)} The log is {self.start.log_path(self.layout)}.")
+
+    def raise_if_ended(self) -> None:
+        now = Start.read(self.layout)
+        if now is None or now.log != self.start.log or not now.running:
+            if now and now.outcome == "stopped":
+                raise FleetError("The server was stopped. Run site.yml to start it.")
+            raise self.failure("The server died.")
+
+
+def verify(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
+    plan = params["plan"]
+    layout = Layout.of(plan)
+    deployment = State.read(layout).active
+    if deployment is None:
+        raise FleetError(f"Nothing is installed under {layout.home}. Run site.yml first.")
+    watch, client = Watch(layout, deployment), Client(deployment)
+    _wait_until_ready(watch, client, plan["verify"]["timeout"])
+    acceptance = deployment["acceptance"]
+    waived = {*acceptance["waive"], *plan["verify"]["waive"]}
+    results = {name: "waived" for name in (*acceptance["proof"], *acceptance["checks"]) if name in waived}
+    try:
+        results.update(_find_proof(watch, acceptance["proof"], waived))
+        client.chat("Hello", max_tokens=8 if params["full"] else 1)
+        if params["full"]:
+            results.update(_run_checks(client, acceptance["checks"], waived))
+    except NoAnswer as error:
+        time.sleep(LAST_WORDS_S)
+        watch.raise_if_ended()
+        raise watch.failure(f"{error} If it hangs, run with `-e vllm_serve_restart=true`.") from error
+    watch.raise_if_ended()
+    return {"changed": False, "summary": {**describe_server(deployment, watch.log), "checks": results}}
+
+
+def _wait_until_ready(watch: Watch, client: Client, timeout_s: int) -> None:
+    deadline = time.monotonic() + timeout_s
+    while True:
+        watch.raise_if_ended()
+        if client.is_healthy():
+            return
+        if time.monotonic() > deadline:
+            raise watch.failure(
+                f"The server was not ready in {timeout_s} s. On slow storage, raise vllm_verify_timeout."
+            )
+        time.sleep(POLL_S)
+
+
+def _find_proof(watch: Watch, proof: Mapping[str, str], waived: set[str]) -> dict[str, str]:
+    log = watch.log
+    for name, pattern in proof.items():
+        if name not in waived and not re.search(pattern, log):
+            raise FleetError(
+                f"The proof {name} is missing: nothing in {watch.start.log_path(watch.layout)} matches {pattern!r}, "
+                "so the server may not use the kernels that it should. Look for a plugin that failed to load, "
+                f"VLLM_PLUGINS or a lowered log level. If this is intended, add {name} to vllm_verify_waive."
+            )
+    return {name: "in the log" for name in proof if name not in waived}
+
+
+def _run_checks(client: Client, checks: Mapping[str, Any], waived: set[str]) -> dict[str, str]:
+    passed, failed = {}, {}
+    for name, check in checks.items():
+        if name not in waived:
+            try:
+                passed[name] = KINDS[check["kind"]](client, check)
+            except WrongAnswer as error:
+                failed[name] = str(error)
+    if failed:
+        raise FleetError(
+            "The server runs, but answers wrongly. "
+            + " ".join(f"Check {name}: {cause}." for name, cause in failed.items())
+            + " If an answer is in fact right, add its check's name to vllm_verify_waive.",
+            failed_checks=failed,
+        )
+    return passed

@@ -1,0 +1,58 @@
+#!/usr/bin/python
+# Copyright: The glm_fleet.ampere maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: release_plan
+short_description: Merge profile, recipe and inventory into one validated plan
+description:
+  - On the controller, reads and checks the variables of every role in the collection.
+  - On the host, reads the few facts that the plan depends on, and the host's state.
+  - Its action plugin fills in the options. The role P(glm_fleet.ampere.vllm_release#role) is the way to call it.
+author: The glm_fleet.ampere maintainers (!UNKNOWN)
+extends_documentation_fragment:
+  - glm_fleet.ampere.plan.read_only
+options:
+  name:
+    description: The host's name in the inventory.
+    type: str
+  root:
+    description: The root directory that was asked for.
+    type: str
+  user:
+    description: The service account that was asked for.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Make the plan
+  glm_fleet.ampere.release_plan:
+  register: made
+"""
+
+RETURN = r"""
+plan:
+  description: Every setting but the secrets, by role, with the host's facts.
+  returned: success
+  type: dict
+state:
+  description: The host's releases, as C(current), C(previous), C(trial) and C(failed).
+  returned: success
+  type: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.entry import run
+from ..module_utils.plan.host import survey
+
+
+def main() -> None:
+    options = {"name": {"type": "str"}, "root": {"type": "str"}, "user": {"type": "str"}}
+    run(AnsibleModule(options, supports_check_mode=True), survey)
+
+
+if __name__ == "__main__":
+    main()

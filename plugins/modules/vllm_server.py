@@ -1,0 +1,95 @@
+#!/usr/bin/python
+# Copyright: The glm_fleet.ampere maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: vllm_server
+short_description: Switch a host's vLLM server between releases
+description:
+  - Puts the staged release on trial, and then either makes it current or goes back to the one that is.
+  - Restarts the server only when what runs differs from the plan.
+author: The glm_fleet.ampere maintainers (!UNKNOWN)
+extends_documentation_fragment:
+  - glm_fleet.ampere.plan
+  - glm_fleet.ampere.plan.changes
+options:
+  state:
+    description:
+      - V(started) puts the release on trial, unless it is current and running. It does not wait for the server.
+      - V(promoted) makes this run's trial the current release.
+      - V(reverted) records this run's trial as failed and goes back to the current release.
+      - V(absent) removes the server, its state and logs, and what no other host uses. The weights stay.
+    type: str
+    choices: [started, promoted, reverted, absent]
+    default: started
+  runtime:
+    description: The fact C(vllm_runtime_staged). Required with O(state=started).
+    type: dict
+  tools:
+    description: The fact C(vllm_runtime_tools). Required with O(state=started).
+    type: dict
+  weights:
+    description: The fact C(model_weights_staged). Required with O(state=started).
+    type: dict
+  api_key:
+    description: The key that clients must send.
+    type: str
+  cause:
+    description: Why the trial failed. Required with O(state=reverted).
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Put the release on trial
+  glm_fleet.ampere.vllm_server:
+    plan: "{{ vllm_release_plan }}"
+    runtime: "{{ vllm_runtime_staged }}"
+    tools: "{{ vllm_runtime_tools }}"
+    weights: "{{ model_weights_staged }}"
+"""
+
+RETURN = r"""
+release:
+  description: The release's id.
+  returned: with O(state=started), once the release is staged
+  type: str
+restart:
+  description: Whether a server was started, or would be.
+  returned: with O(state=started) or O(state=reverted)
+  type: bool
+interrupts:
+  description: Whether a running server was stopped for it, or would be.
+  returned: with O(state=started)
+  type: bool
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.entry import run
+from ..module_utils.serve.switch import promote, revert, start
+from ..module_utils.serve.uninstall import uninstall
+
+STATES = {"started": start, "promoted": promote, "reverted": revert, "absent": uninstall}
+
+
+def main() -> None:
+    module = AnsibleModule(
+        {
+            "plan": {"type": "dict", "required": True},
+            "state": {"type": "str", "choices": list(STATES), "default": "started"},
+            "runtime": {"type": "dict"},
+            "tools": {"type": "dict"},
+            "weights": {"type": "dict"},
+            "api_key": {"type": "str", "no_log": True},
+            "cause": {"type": "str"},
+        },
+        required_if=[("state", "started", ("runtime", "tools", "weights")), ("state", "reverted", ("cause",))],
+        supports_check_mode=True,
+    )
+    run(module, STATES[module.params["state"]])
+
+
+if __name__ == "__main__":
+    main()

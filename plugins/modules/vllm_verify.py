@@ -1,0 +1,53 @@
+#!/usr/bin/python
+# Copyright: The glm_fleet.ampere maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: vllm_verify
+short_description: Prove that a host's vLLM server answers correctly
+description:
+  - Waits until the server is ready, and fails at once, with the cause from its log, if it dies.
+  - Then looks for the recipe's proof in this start's log, sends a warm-up, and runs the release's checks.
+author: The glm_fleet.ampere maintainers (!UNKNOWN)
+extends_documentation_fragment:
+  - glm_fleet.ampere.plan
+  - glm_fleet.ampere.plan.read_only
+options:
+  full:
+    description: Run the checks. If false, one token from the server is enough.
+    type: bool
+    default: true
+"""
+
+EXAMPLES = r"""
+- name: Verify the server
+  glm_fleet.ampere.vllm_verify:
+    plan: "{{ vllm_release_plan }}"
+"""
+
+RETURN = r"""
+summary:
+  description: C(url), C(curl), C(release), C(model), C(runtime), C(kv_cache_tokens), and what the C(checks) saw.
+  returned: success
+  type: dict
+failed_checks:
+  description: What each failed check saw, by name.
+  returned: when the server answers wrongly
+  type: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.entry import run
+from ..module_utils.verify.run import verify
+
+
+def main() -> None:
+    options = {"plan": {"type": "dict", "required": True}, "full": {"type": "bool", "default": True}}
+    run(AnsibleModule(options, supports_check_mode=True), verify)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""Every role's settings, on the controller. The argument specs alone say what they are and how they default."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible.module_utils.common.yaml import SafeLoader
+
+from ..module_utils.errors import FleetError, suggestion
+from ..module_utils.plan.layers import FACTS, ROLES, Layer, check_sections, merge, profile_layers
+
+ROLES_DIRECTORY = Path(__file__).parents[2] / "roles"
+
+
+@cache
+def specs(section: str) -> dict[str, Any]:
+    """A role's options, less its prefix."""
+    role = ROLES[section]
+    options = _load(ROLES_DIRECTORY / role / "meta/argument_specs.yml")["argument_specs"]["main"]["options"]
+    return {name.removeprefix(f"{role}_"): spec for name, spec in options.items()}
+
+
+def variable_names() -> list[str]:
+    return [f"{role}_{name}" for section, role in ROLES.items() for name in specs(section)]
+
+
+def merged_settings(variables: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Defaults, profile, recipe and inventory, in that order. Secrets are checked, and left out."""
+    defaults = {section: {name: spec.get("default") for name, spec in specs(section).items()} for section in ROLES}
+    inventory = _typed(
+        {section: {name: variables.get(f"{role}_{name}") for name in specs(section)} for section, role in ROLES.items()}
+    )
+    chosen = inventory["release"].pop("profile", defaults["release"]["profile"])
+    profile = []
+    for layer in profile_layers(chosen, _library("vllm_release/files/profiles")):
+        check_sections(layer)
+        profile.append(_typed(layer))
+    recipe = _library("vllm_runtime/files/recipes")[merge([defaults, *profile, inventory])["runtime"]["recipe"]]
+    merged = merge([defaults, *profile, _typed(recipe), inventory])
+    merged["release"]["profile"] = "custom" if isinstance(chosen, Mapping) else chosen
+    for section in ROLES:
+        merged[section] = {
+            name: value for name, value in merged[section].items() if not specs(section)[name].get("no_log")
+        }
+    return merged
+
+
+def _typed(layer: Layer) -> dict[str, dict[str, Any]]:
+    """The layer's own settings, as the types that their specs name. A null setting is an unset one."""
+    return {
+        section: dict(settings)
+        if section in FACTS
+        else {name: _as_specified(section, name, value) for name, value in settings.items() if value is not None}
+        for section, settings in layer.items()
+    }
+
+
+def _as_specified(section: str, name: str, value: Any) -> Any:
+    if name not in specs(section):
+        raise FleetError(f"The profile sets {section}.{name}, which is no setting.{suggestion(name, specs(section))}")
+    variable, spec = f"{ROLES[section]}_{name}", dict(specs(section)[name])
+    if spec["type"] == "path":
+        spec["type"] = "str"  # else ~ would become the controller's home
+    if isinstance(value, str):
+        value = value.strip()
+    result = ArgumentSpecValidator({variable: spec}).validate({variable: value})
+    if result.error_messages:
+        found = "has the wrong form" if spec.get("no_log") else f"is {value!r}"
+        wanted = f"one of {', '.join(spec['choices'])}" if "choices" in spec else KINDS[spec["type"]]
+        raise FleetError(f"{variable} {found}. It must be {wanted}.")
+    typed = result.validated_parameters[variable]
+    return [item.strip() if isinstance(item, str) else item for item in typed] if isinstance(typed, list) else typed
+
+
+KINDS = {
+    "bool": "true or false",
+    "dict": "a mapping",
+    "float": "a number",
+    "int": "a whole number",
+    "list": "a list",
+    "str": "text",
+}
+
+
+@cache
+def _library(directory: str) -> dict[str, Layer]:
+    return {path.stem: _load(path) for path in (ROLES_DIRECTORY / directory).glob("*.yml")}
+
+
+def _load(path: Path) -> Any:
+    return yaml.load(path.read_text(encoding="utf-8"), Loader=SafeLoader)

@@ -1,0 +1,9 @@
+---
+galaxy_info:
+  author: The glm_fleet.ampere maintainers
+  description: Prove that the running server answers correctly
+  license: GPL-3.0-or-later
+  min_ansible_version: "2.19"
+  standalone: false
+dependencies:
+  - glm_fleet.ampere.vllm_release

@@ -1,0 +1,9 @@
+---
+- name: Verify the server
+  glm_fleet.ampere.vllm_verify:
+    plan: "{{ vllm_release_plan }}"
+  register: vllm_verify_result
+
+- name: Show what the checks saw
+  ansible.builtin.debug:
+    msg: "{{ vllm_verify_result.summary }}"
