@@ -49,7 +49,7 @@ EXAMPLES = r"""
 RETURN = r"""
 runtime:
   description:
-    - Its C(id), C(kind), C(recipe) and C(selftest), and what its kind needs to run it.
+    - Its C(id), C(kind), C(recipe), C(cuda) and C(selftest), and what its kind needs to run it.
     - C(present) is false only in check mode, before the build.
   returned: success
   type: dict

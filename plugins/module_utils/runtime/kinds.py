@@ -39,8 +39,13 @@ def launch(runtime: Mapping[str, Any], python_args: Sequence[str], sandbox: Sand
     return KINDS[runtime["kind"]](runtime, python_args, sandbox)
 
 
+def _visible_devices(runtime: Mapping[str, Any], sandbox: Sandbox) -> str:
+    """vLLM reads an empty list as "GPUs will come" and keeps its Triton kernels, so a CPU runtime must say -1."""
+    return ",".join(sandbox.gpus) or ("" if runtime.get("cuda") else "-1")
+
+
 def _venv(runtime: Mapping[str, Any], python_args: Sequence[str], sandbox: Sandbox) -> Launch:
-    environment = {**sandbox.environment, "CUDA_VISIBLE_DEVICES": ",".join(sandbox.gpus)}
+    environment = {**sandbox.environment, "CUDA_VISIBLE_DEVICES": _visible_devices(runtime, sandbox)}
     # A site's Python may find vLLM through the inherited path. One that we built must not be led astray by it.
     inherited = os.environ.get("PYTHONPATH") if runtime.get("prebuilt") else None
     search_path = (runtime.get("plugins"), environment.get("PYTHONPATH", inherited))

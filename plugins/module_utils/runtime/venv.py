@@ -49,6 +49,7 @@ def _describe(plan: Mapping[str, Any], build: Build) -> dict[str, Any]:
         "id": name,
         "kind": "venv",
         "recipe": settings["recipe"],
+        "cuda": plan["build"]["cuda"],
         "selftest": plan["build"].get("selftest"),
         "prebuilt": bool(prebuilt),
         "python": prebuilt or str(python_in(home)),
