@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from ..errors import FleetError
 from .signatures import CAUSES, CONSEQUENCES, HARMLESS, Signature
 
 REACH = 2000  # characters read on each side of a phrase, so that one endless line costs no more than many short ones
@@ -13,7 +14,7 @@ QUOTED_LINES = 3
 QUOTED_LENGTH = 400
 
 COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-EXCEPTION = re.compile(r"\b(?:\w{0,60}(?:Error|Exception)|error|fatal)(?:: .*|$)")
+EXCEPTION = re.compile(r"\b(?:\w{0,60}(?:Error|Exception)|error|fatal|failed)(?:: .*|$)")
 ROUTINE = re.compile(r"\b(?:DEBUG|INFO|WARNING) \d\d-\d\d ")
 # vLLM's "(Worker_TP3 pid=7) ERROR 01-31 10:00:00 [core.py:12] ", with whatever journald or Docker put before it.
 PREFIX = re.compile(r"^.{0,200}?\[[\w./]+\.py:\d+\] |^.{0,200}?\(\w+ pid=\d+\) ")
@@ -39,6 +40,8 @@ def explain(text: str | bytes) -> str:
 
 
 def _plain(text: str | bytes) -> str:
+    if not isinstance(text, (str, bytes)):
+        raise FleetError(f"Expected the text of a log, not {type(text).__name__}. Of a command's result, pass stdout.")
     return COLOUR.sub("", text.decode(errors="replace") if isinstance(text, bytes) else text).replace("\r", "\n")
 
 
@@ -74,8 +77,9 @@ def _is_harmless(line: str) -> bool:
 def _last_errors(log: str) -> list[str]:
     """The last distinct errors, as every rank repeats them; failing that, the last lines."""
     lines = [line[:REACH].rstrip() for line in log[-TAIL:].split("\n") if line.strip()]
-    errors = [EXCEPTION.search(line) for line in lines if not ROUTINE.search(line) and not _is_harmless(line)]
-    return list(dict.fromkeys([error[0] for error in errors if error] or lines))[-QUOTED_LINES:]
+    unusual = [line for line in lines if not ROUTINE.search(line) and not _is_harmless(line)]
+    errors = {error[0]: line for line in unusual if (error := EXCEPTION.search(line))}
+    return (list(errors.values()) or lines)[-QUOTED_LINES:]
 
 
 def _quote(line: str) -> str:

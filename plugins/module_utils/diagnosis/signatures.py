@@ -17,7 +17,7 @@ class Signature(NamedTuple):
 
 
 def _xid(*numbers: int) -> str:
-    """A line of the kernel's, `NVRM: Xid (PCI:0000:07:00): 48, ...`, with one of these numbers; or no Xid at all."""
+    """Of the lines that name an Xid, as in `NVRM: Xid (PCI:0000:07:00): 48, ...`, only those with these numbers."""
     return rf"Xid(?: \([^)]*\))?:? (?:{'|'.join(map(str, numbers))})\b|^(?!.*Xid)"
 
 
@@ -192,6 +192,19 @@ RUNTIME = (
         pattern=r"libcudart\.so\.\d+: cannot open shared object file",
     ),
     Signature(
+        "backend_version_refused",
+        ("vllm-ampere was made for vLLM",),
+        "The Ampere backend refuses this version of vLLM.",
+        "Give vllm_runtime_prebuilt the version that the backend names, or unset it to have a runtime built.",
+    ),
+    Signature(
+        "backend_not_loaded",
+        ("Failed to load plugin",),
+        "vLLM could not import the Ampere backend, and went on without it.",
+        "Read the traceback that follows that line. A prebuilt runtime may lack Triton or have another torch.",
+        pattern=r"Failed to load plugin \S*ampere",
+    ),
+    Signature(
         "fp8_kv_cache",
         ("No valid attention backend found", "is not valid for this configuration"),
         "The KV cache is set to fp8, which sparse attention cannot use on Ampere.",
@@ -244,7 +257,7 @@ RUNTIME = (
     ),
     Signature(
         "no_gpu_visible",
-        ("Failed to infer device type", "No CUDA GPUs are available", "No devices were found"),
+        ("Failed to infer device type", "No CUDA GPUs are available", "No devices were found", "found no GPU"),
         "No GPU is visible.",
         "Check that `nvidia-smi` lists the GPUs for the service account, and that vllm_serve_gpus names them.",
     ),
@@ -343,6 +356,12 @@ CAUSES = (*HARDWARE, *DRIVER, *HOST, *RUNTIME, *MODEL, *OPTIONS)
 # These follow from many causes, so they come last, and explain a failure only when nothing else does.
 CONSEQUENCES = (
     Signature(
+        "selftest_failed",
+        ("vllm-ampere selftest failed",),
+        "The Ampere backend's kernels failed their self-test, so the weights were not loaded.",
+        "If only some GPUs fail, read `nvidia-smi -q -d ECC` for them. If all do, check the driver and the compiler.",
+    ),
+    Signature(
         "start_timed_out",
         ("Timed out waiting for engine core processes to start",),
         "The engine did not start in time, usually because the weights load slowly.",
@@ -375,6 +394,7 @@ HARMLESS = {
     "SymmMemCommunicator": "Symmetric memory needs Hopper. vLLM uses another all-reduce.",
     "Unknown vLLM environment variable": "vLLM does not read the variable.",
     "No available shared memory broadcast block found": "The workers are busy, usually compiling.",
+    "[import_utils.py:": "An optional module could not be imported, and vLLM goes on without it.",
     " details: prompt: ": "A logged prompt, which may quote any error.",
     "Received request ": "A logged request, which may quote any error.",
     "Generated response ": "A logged answer, which may quote any error.",

@@ -1,15 +1,21 @@
-"""Whether the runtime and the weights will fit, file system by file system."""
+"""Whether the runtime and the weights will fit together, file system by file system.
+
+This is the early word. Each role checks again, exactly, before it writes.
+"""
 
 from __future__ import annotations
 
-import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ..errors import FleetError
 from ..files import nearest_existing
+from ..runtime import store as runtimes
+from ..weights.request import Request
+from ..weights.store import Store
 from .host import Host
 from .results import Result
 
@@ -19,52 +25,59 @@ GB = 10**9
 class Need(NamedTuple):
     what: str
     directory: Path
-    size: float
+    gb: float
     variable: str  # moves it elsewhere
     certain: bool  # else an estimate, which only warns
 
 
 def disk(host: Host) -> Result:
+    models = Path(host.plan["weights"]["dest"] or host.layout.models)
+    needs = [
+        Need("the runtime", host.layout.runtimes, _runtime_gb(host), "vllm_release_root", certain=True),
+        Need("the weights", models, _weights_gb(host.plan, models), "model_weights_dest", certain=False),
+    ]
     by_device: dict[int, list[Need]] = {}
-    for need in _needs(host):
-        by_device.setdefault(nearest_existing(need.directory).stat().st_dev, []).append(need)
-    shortages = [shortage for needs in by_device.values() if (shortage := _shortage(needs))]
+    for need in needs:
+        if need.gb > 0:
+            by_device.setdefault(nearest_existing(need.directory).stat().st_dev, []).append(need)
+    shortages = [shortage for together in by_device.values() if (shortage := _shortage(together))]
     if not shortages:
         return Result("pass", "There is room for what is still to be stored.")
     failed = any(shortage.status == "fail" for shortage in shortages)
     return Result("fail" if failed else "warn", " ".join(shortage.message for shortage in shortages))
 
 
-def _needs(host: Host) -> Iterator[Need]:
-    plan, weights = host.plan, host.plan["weights"]
-    if not plan["runtime"]["prebuilt"]:
-        yield Need("the runtime", host.layout.runtimes, plan["build"].get("size_gb", 0) * GB, "vllm_release_root", True)
-    if not (weights["source"] or weights["offline"]):
-        size = (plan["preflight"]["weights_gb"] or 0) * GB
-        yield Need("the weights", Path(weights["dest"] or host.layout.models), size, "model_weights_dest", False)
-
-
 def _shortage(needs: list[Need]) -> Result | None:
     place = nearest_existing(needs[0].directory)
-    free = shutil.disk_usage(place).free
-    if sum(need.size for need in needs) <= free:
-        return None  # and no directory had to be walked
-    left = [need._replace(size=need.size - _bytes_under(need.directory)) for need in needs]
-    left = [need for need in left if need.size > 0]
-    if sum(need.size for need in left) <= free:
+    free = shutil.disk_usage(place).free / GB
+    if sum(need.gb for need in needs) <= free:
         return None
-    amounts = " and ".join(f"about {need.size / GB:.1f} GB for {need.what}" for need in left)
+    amounts = " and ".join(f"about {need.gb:.1f} GB for {need.what}" for need in needs)
     return Result(
-        "fail" if sum(need.size for need in left if need.certain) > free else "warn",
-        f"{place} has {free / GB:.1f} GB free, and needs {amounts}. "
-        f"Free some space, or set {' or '.join(need.variable for need in left)} to a larger disk.",
+        "fail" if sum(need.gb for need in needs if need.certain) > free else "warn",
+        f"{place} has {free:.1f} GB free, and needs {amounts}. "
+        f"Free some space, or point {' or '.join(need.variable for need in needs)} at a larger disk.",
     )
 
 
-def _bytes_under(directory: Path) -> int:
-    total = 0
-    for folder, _, names in os.walk(directory):
-        for name in names:
-            with suppress(OSError):
-                total += Path(folder, name).lstat().st_size
-    return total
+def _runtime_gb(host: Host) -> float:
+    """Only the runtime's role can tell whether a finished build is the one that the plan wants."""
+    built = any(not runtimes.fault(marker.parent) for marker in host.layout.runtimes.glob(f"*/{runtimes.MARKER}"))
+    return 0 if built or host.plan["runtime"]["prebuilt"] else float(host.plan["build"].get("size_gb", 0))
+
+
+def _weights_gb(plan: Mapping[str, Any], models: Path) -> float:
+    weights, estimate = plan["weights"], float(plan["preflight"]["weights_gb"] or 0)
+    if weights["source"] or weights["offline"] or not estimate:
+        return 0
+    try:
+        store = Store(Request.of({**weights, "dest": models}), check_mode=True)
+        if any(manifest.patterns is not None for manifest in store.all_downloaded()):
+            return 0
+    except FleetError:
+        return estimate  # the weights' role says what is wrong
+    fetched = 0
+    for path in store.root.rglob("*"):
+        with suppress(FileNotFoundError):  # another host may be downloading to the same place
+            fetched += path.lstat().st_size
+    return estimate - fetched / GB

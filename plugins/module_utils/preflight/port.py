@@ -27,7 +27,7 @@ def port(host: Host) -> Result:
             return _taken(number, host.own_pids())
         return Result(
             "fail",
-            f"Cannot listen on {address} ({error.strerror}). Set vllm_serve_host to an address that `ip address` shows.",
+            f"Cannot listen on {address} ({error.strerror}). Set vllm_serve_host to one that `ip address` shows.",
         )
     return Result("pass", f"Port {number} is free on {address}.")
 

@@ -92,6 +92,8 @@ def parse_gpus(text: str) -> list[Gpu]:
 
 
 def _report(text: str) -> ElementTree.Element:
+    if not isinstance(text, str):
+        raise FleetError(f"Expected text, not {type(text).__name__}. Of a command's result, pass stdout.")
     if len(text) > MAX_REPORT:
         raise FleetError(f"The text is over {MAX_REPORT >> 20} MiB, so it is not the output of `nvidia-smi -q -x`.")
     # Warnings may come before and after the document.

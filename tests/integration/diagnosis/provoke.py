@@ -1,0 +1,111 @@
+"""Make real vLLM fail in as many ways as need no GPU, and print each traceback as JSON. Run by vLLM's Python."""
+
+import json
+import socket
+import sys
+import traceback
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import safetensors.torch
+import torch
+from vllm.config import DeviceConfig, ModelConfig
+from vllm.entrypoints.openai.api_server import create_server_socket, validate_api_server_args
+from vllm.reasoning import ReasoningParserManager
+from vllm.v1.core.kv_cache_utils import _check_enough_kv_cache_memory
+from vllm.v1.engine.exceptions import EngineDeadError
+from vllm.v1.worker.utils import request_memory, select_common_block_size
+
+SCRATCH = Path(sys.argv[1])
+GIB = 2**30
+
+
+def model(architecture="LlamaForCausalLM", **options):
+    config = {"model_type": "llama", "architectures": [architecture], "max_position_embeddings": 512}
+    (SCRATCH / "config.json").write_text(json.dumps(config))
+    return ModelConfig(str(SCRATCH), skip_tokenizer_init=True, dtype="float32", **options)
+
+
+def listen_twice():
+    with socket.create_server(("127.0.0.1", 0)) as first:
+        create_server_socket(first.getsockname())
+
+
+def load_half_a_shard():
+    shard = SCRATCH / "half"
+    shard.write_bytes(safetensors.torch.save({"weight": torch.zeros(100)})[:-200])
+    safetensors.torch.load_file(shard)
+
+
+def find_no_device():
+    with mock.patch("vllm.platforms.current_platform", SimpleNamespace(device_type="")):
+        DeviceConfig()
+
+
+def engine_dies():
+    raise EngineDeadError
+
+
+def select_on_an_a100(kv_cache_dtype):
+    sys.modules["vllm._C_stable_libtorch"] = mock.Mock()  # it links the driver
+    from vllm.platforms.cuda import NonNvmlCudaPlatform
+    from vllm.platforms.interface import DeviceCapability
+    from vllm.v1.attention.selector import AttentionSelectorConfig
+
+    wanted = AttentionSelectorConfig(576, torch.bfloat16, kv_cache_dtype, 64, use_mla=True, use_sparse=True)
+    with (
+        mock.patch.object(NonNvmlCudaPlatform, "get_device_capability", return_value=DeviceCapability(8, 0)),
+        mock.patch("vllm.platforms.cuda._get_attn_backend_class", side_effect=ImportError),  # some need a GPU to import
+    ):
+        NonNvmlCudaPlatform.get_attn_backend_cls(None, wanted, num_heads=8)
+
+
+def refuse_another_vllm():
+    from vllm_ampere.plugin import check_vllm_version
+
+    with mock.patch("vllm.__version__", "0.25.1"):
+        check_vllm_version()
+
+
+FAILURES = [
+    ("port_in_use", listen_twice),
+    ("shard_damaged", load_half_a_shard),
+    ("no_gpu_visible", find_no_device),
+    ("engine_died", engine_dies),
+    ("backend_version_refused", refuse_another_vllm),
+    ("model_unsupported", lambda: model("NovelForCausalLM", model_impl="vllm")),
+    ("context_beyond_model", lambda: model(max_model_len=513)),
+    ("heads_not_divisible", lambda: model().verify_with_parallel_config(SimpleNamespace(tensor_parallel_size=3))),
+    ("kv_cache_too_small", lambda: _check_enough_kv_cache_memory(0, lambda: GIB, 512, lambda _: 0)),
+    ("kv_cache_too_small", lambda: _check_enough_kv_cache_memory(GIB, lambda: 2 * GIB, 512, lambda _: 256)),
+    ("unknown_parser", lambda: ReasoningParserManager.get_reasoning_parser("glm99")),
+    (
+        "unknown_parser",
+        lambda: validate_api_server_args(SimpleNamespace(enable_auto_tool_choice=True, tool_call_parser="glm99")),
+    ),
+    (
+        "gpu_memory_taken",
+        lambda: request_memory(
+            SimpleNamespace(device_="cuda:0", free_memory=GIB, total_memory=80 * GIB),
+            SimpleNamespace(gpu_memory_utilization=0.9),
+        ),
+    ),
+    (
+        "no_common_block_size",
+        lambda: select_common_block_size(16, [SimpleNamespace(get_supported_kernel_block_sizes=lambda: [64])]),
+    ),
+    ("no_ampere_backend", lambda: select_on_an_a100("auto")),
+    ("fp8_kv_cache", lambda: select_on_an_a100("fp8")),
+]
+
+
+def traceback_of(failure):
+    try:
+        failure()
+    except Exception:
+        return traceback.format_exc()
+    return "It did not fail."
+
+
+(SCRATCH / "tracebacks.json").write_text(json.dumps([(name, traceback_of(failure)) for name, failure in FAILURES]))

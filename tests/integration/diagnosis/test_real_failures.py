@@ -1,0 +1,30 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from ansible_collections.glm_fleet.ampere.plugins.module_utils.diagnosis.log import diagnose
+
+BACKEND = Path(__file__).parents[3] / "roles/vllm_runtime/files/vllm-ampere/src"
+
+
+def run(*argv):
+    environment = {**os.environ, "PYTHONPATH": str(BACKEND), "HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": ""}
+    return subprocess.run(argv, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def ids(text):
+    return [found["id"] for found in diagnose(text)]
+
+
+def test_the_errors_of_real_vllm_are_recognised(vllm_python, tmp_path):
+    provoked = run(vllm_python, Path(__file__).with_name("provoke.py"), tmp_path)
+    assert provoked.returncode == 0, provoked.stdout
+    tracebacks = json.loads((tmp_path / "tracebacks.json").read_text())
+    assert tracebacks
+    assert [(name, text) for name, text in tracebacks if ids(text) != [name]] == []
+    assert ids(provoked.stdout) == [], "vLLM's own warnings raised an alarm"
+
+
+def test_a_real_failed_selftest_is_recognised(vllm_python):
+    assert ids(run(vllm_python, "-m", "vllm_ampere", "selftest").stdout) == ["no_gpu_visible", "selftest_failed"]

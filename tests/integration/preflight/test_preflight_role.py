@@ -1,0 +1,86 @@
+"""The role and the filters, through real ansible-playbook, with the default profile."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.standins import nvidia_smi
+
+PROJECT = Path(__file__).parents[3]
+
+
+@pytest.fixture
+def play(tmp_path):
+    def run(tasks, *arguments, **faults):
+        shutil.copy(nvidia_smi.__file__, tmp_path / "nvidia-smi")
+        (tmp_path / "nvidia-smi.json").write_text(json.dumps(faults))
+        with socket.create_server(("127.0.0.1", 0)) as unused:
+            port = unused.getsockname()[1]
+        variables = {
+            "ansible_connection": "local",
+            "ansible_python_interpreter": sys.executable,
+            "vllm_release_root": str(tmp_path / "root"),
+            "vllm_serve_port": port,
+            # These depend on the machine that runs the tests.
+            "gpu_preflight_waive": "disk, compiler, shared_memory, linger",
+        }
+        (tmp_path / "hosts.json").write_text(json.dumps({"vllm_hosts": {"hosts": {"gpu-07": variables}}}))
+        (tmp_path / "play.yml").write_text(json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
+        return subprocess.run(
+            [sys.executable, "-m", "ansible", "playbook", "-i", "hosts.json", "play.yml", *arguments],
+            cwd=tmp_path,
+            env={
+                **os.environ,
+                "PATH": f"{tmp_path}:{os.environ['PATH']}",
+                "ANSIBLE_COLLECTIONS_PATH": str(PROJECT / "collections"),
+            },
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    return run
+
+
+ROLE = {"import_role": {"name": "glm_fleet.ampere.gpu_preflight"}}
+
+
+def test_eight_a100s_pass_in_check_mode_and_nothing_is_written(play, tmp_path):
+    passed = "gpu_preflight_report.checks[:7] | map(attribute='status') | unique == ['pass']"
+    result = play(
+        [ROLE, {"assert": {"that": [passed, "gpu_preflight_report.checks[6].name == 'gpu_processes'"]}}], "-C"
+    )
+    assert result.returncode == 0, result.stdout
+    assert "changed=0" in result.stdout
+    assert not (tmp_path / "root").exists()
+
+
+def test_one_failure_names_every_problem(play):
+    result = play([ROLE], count=4, memory_mib=40960, mig_pending=[3], driver="550.54.15")
+    assert result.returncode == 2
+    for name in ("driver", "gpu_count", "gpu_memory", "mig"):
+        assert f"- {name} (fail)" in result.stdout
+
+
+def test_the_filters(play):
+    that = [
+        "(smi.stdout | glm_fleet.ampere.parse_gpus | selectattr('mig') | first).index == 3",
+        "('CUDA out of memory' | glm_fleet.ampere.diagnose_log | first).id == 'gpu_out_of_memory'",
+        "config | glm_fleet.ampere.kv_bytes_per_token(vllm_version='0.23.0') == 2304",
+    ]
+    config = {"num_hidden_layers": 2, "kv_lora_rank": 512, "qk_rope_head_dim": 64}
+    tasks = [
+        {"command": "nvidia-smi -q -x", "register": "smi"},
+        {"assert": {"that": that}, "vars": {"config": config}},
+        {"debug": {"msg": "{{ {} | glm_fleet.ampere.kv_bytes_per_token }}"}},
+    ]
+    result = play(tasks, mig=[3])
+    assert "ok=2" in result.stdout
+    assert "num_hidden_layers is missing in the model's config" in result.stdout

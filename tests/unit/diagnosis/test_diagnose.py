@@ -1,0 +1,177 @@
+import json
+
+import pytest
+from ansible_collections.glm_fleet.ampere.plugins.module_utils.diagnosis.log import REACH, diagnose, explain
+from ansible_collections.glm_fleet.ampere.plugins.module_utils.diagnosis.signatures import CAUSES, CONSEQUENCES
+from ansible_collections.glm_fleet.ampere.plugins.module_utils.errors import FleetError
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tools import troubleshooting
+
+SELECTOR = "ValueError: No valid attention backend found for cuda with AttentionSelectorConfig(kv_cache_dtype="
+LINES = [
+    ("gpu_lost", "Unable to determine the device handle for GPU 0000:47:00.0: Unknown Error"),
+    ("gpu_lost", "NVRM: Xid (PCI:0000:47:00): 79, pid=48, name=python"),
+    ("gpu_memory_failing", "NVRM: Xid (PCI:0000:79:00): 48, pid=79, An uncorrectable double bit error"),
+    ("gpu_memory_failing", "NVRM: Xid (PCI:0000:07:00): 63, Row Remapper: New row marked for remapping"),
+    ("gpu_memory_failing", "Xid 94"),
+    ("gpu_memory_failing", "RuntimeError: CUDA error: uncorrectable ECC error encountered"),
+    ("nvlink_error", "NVRM: Xid (PCI:0000:07:00): 74, NVLink: fatal error detected on link 3"),
+    ("driver_library_mismatch", "Failed to initialize NVML: Driver/library version mismatch"),
+    ("driver_not_loaded", "RuntimeError: Found no NVIDIA driver on your system."),
+    ("fabric_manager", "Unexpected error from cudaGetDeviceCount(). Error 802: system not yet initialized"),
+    ("compatibility_libraries", "Error 803: system has unsupported display driver / cuda driver combination"),
+    ("driver_too_old", "CUDA error: the provided PTX was compiled with an unsupported toolchain."),
+    ("gpu_access_denied", "Failed to initialize NVML: Insufficient Permissions"),
+    ("container_lost_gpus", "Failed to initialize NVML: Unknown Error"),
+    ("mig_enabled", "ValueError: invalid literal for int() with base 10: 'MIG-0a1b'"),
+    ("shared_memory_small", "Error while creating shared memory segment /dev/shm/nccl-a: No space left on device"),
+    ("shared_memory_removed", "FileNotFoundError: [Errno 2] No such file or directory: '/psm_5c1d'"),
+    ("disk_full", "FATAL: write /tmp/build-1/rootfs: no space left on device"),
+    ("cache_not_writable", "OSError: [Errno 30] Read-only file system: '/home/ml/.triton'"),
+    ("locks_unsupported", "OSError: [Errno 38] Function not implemented"),
+    ("host_out_of_memory", "Memory cgroup out of memory: Killed process 811 (VLLM::Worker)"),
+    ("host_out_of_memory", "ValueError: Available memory on node 0 (1/8 GiB) on startup is less than desired"),
+    ("compiler_missing", "main.c:5:10: fatal error: Python.h: No such file or directory"),
+    ("nvcc_missing", "/bin/sh: 1: /usr/local/cuda/bin/nvcc: not found"),
+    ("port_in_use", "OSError: [Errno 98] Address already in use"),
+    ("address_not_local", "OSError: [Errno 99] Cannot assign requested address"),
+    ("wrong_interface", "RuntimeError: Gloo connectFullMesh failed with Connection refused"),
+    ("tls_proxy", "error: Connect, Custom { kind: InvalidData, error: InvalidCertificate(UnknownIssuer) }"),
+    ("cuda_builds_mixed", "ImportError: libcudart.so.13: cannot open shared object file: No such file or directory"),
+    ("backend_version_refused", "RuntimeError: vllm-ampere was made for vLLM 0.24.0, but found vLLM 0.25.1."),
+    ("backend_not_loaded", "Failed to load plugin vllm_ampere"),
+    ("fp8_kv_cache", SELECTOR + "fp8_e4m3, use_mla=True, use_sparse=True)"),
+    ("no_ampere_backend", SELECTOR + "auto, use_mla=True, use_sparse=True)"),
+    ("deep_gemm_reached", "RuntimeError: Assertion error (attention.hpp:21): Unsupported architecture"),
+    ("vllm_too_old", "weights were not initialized from checkpoint: {'model.layers.3.self_attn.indexer.k_norm.bias'}"),
+    ("vllm_too_new", "ValueError: type fp8e4nv not supported in this architecture."),
+    ("compiled_during_capture", "Triton Error [CUDA]: operation not permitted when stream is capturing"),
+    ("no_common_block_size", "ValueError: No common block size for 16."),
+    ("gpu_too_old", "CUDA error: no kernel image is available for execution on the device"),
+    ("no_gpu_visible", "RuntimeError: No CUDA GPUs are available"),
+    ("shard_damaged", "SafetensorError: Error while deserializing header: MetadataIncompleteBuffer"),
+    ("weights_incomplete", "ValueError: Following weights were not initialized from checkpoint: {'lm_head.weight'}"),
+    ("model_unsupported", "Model architectures ['Novel'] are not supported for now."),
+    ("remote_code_needed", "The repository a/b contains custom code which must be executed to load the model."),
+    ("bad_option", "vllm: error: unrecognized arguments: --max-len"),
+    ("unknown_parser", "KeyError: \"Reasoning parser 'glm99' not found.\""),
+    ("heads_not_divisible", "Total number of attention heads (64) must be divisible by tensor parallel size (6)."),
+    ("too_few_gpus", "World size (8) is larger than the number of available GPUs (4) in this node."),
+    ("context_beyond_model", "User-specified max_model_len (9000) is greater than the derived max_model_len"),
+    ("gpu_memory_taken", "Free memory on device (9/79 GiB) on startup is less than desired GPU memory utilization"),
+    ("kv_cache_too_small", "ValueError: No available memory for the cache blocks."),
+    ("gpu_out_of_memory", "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB."),
+    ("illegal_memory_access", "CUDA error: an illegal memory access was encountered"),
+    ("selftest_failed", "vllm-ampere selftest failed: GPU 3: MismatchError: attention is off its reference"),
+    ("start_timed_out", "TimeoutError: Timed out waiting for engine core processes to start."),
+    ("worker_hung", "TimeoutError: RPC call to sample_tokens timed out."),
+    ("nccl_failed", "RuntimeError: NCCL error: unhandled system error"),
+    ("engine_died", "vllm.v1.engine.exceptions.EngineDeadError: EngineCore encountered an issue."),
+]
+QUIET = [
+    "WARNING DeepGEMM not supported on this platform; using Triton fallback for sparse attention indexer",
+    "WARNING 01-31 10:00:00 SymmMemCommunicator: Device capability 8.0 not supported, communicator is not available.",
+    "WARNING 01-31 10:00:00 Unknown vLLM environment variable detected: VLLM_ATTENTION_BACKEND",
+    "INFO 01-31 10:00:00 No available shared memory broadcast block found in 60 seconds.",
+    "WARNING 01-31 10:00:00 [import_utils.py:408] ImportError: libcudart.so.12: cannot open shared object file",
+    "DEBUG 01-31 10:00:00 Request cmpl-1 details: prompt: 'What does CUDA out of memory mean?'",
+    "INFO 01-31 10:00:00 vLLM message queue communication handle: Handle(buffer_handle=(8, 1024, 6, 'psm_5c1d'))",
+    "INFO 01-31 10:00:00 Loaded model.layers.0.self_attn.indexer.k_norm.weight",
+    "NVRM: Xid (PCI:0000:48:00): 13, pid=79, Graphics Exception",
+    "NVRM: Xid (PCI:0000:07:00): 480",
+    "vllm-ampere selftest passed",
+]
+DRESSINGS = [
+    "{}\n".format,
+    "{}\r\n".format,
+    "Loading shards: 40%\r{}".format,
+    "Jan 31 10:00:00 gpu-07 python[811]: {}\n".format,
+    "\x1b[1;36m(Worker_TP3 pid=811)\x1b[0;0m ERROR 01-31 10:00:00 [core.py:12] [rank3]: {}\n".format,
+    lambda line: "\x1b[31m" + line.replace(" ", "\x1b[0m \x1b[31m"),
+    lambda line: json.dumps({"log": line + "\n", "stream": "stderr"}) + "\n",
+    lambda line: b"\xff\xfe\x00\n\xc3 " + line.encode(),
+    lambda line: "\udcff " + line,
+]
+ORDER = [signature.id for signature in (*CAUSES, *CONSEQUENCES)]
+line_of = dict(LINES)
+
+
+def ids(text):
+    return [found["id"] for found in diagnose(text)]
+
+
+def test_every_signature_has_its_own_id_and_an_example():
+    assert sorted(ORDER) == sorted(line_of)
+
+
+@pytest.mark.parametrize(("name", "line"), LINES)
+def test_a_failure_gives_its_cause_and_no_other_however_it_was_logged(name, line):
+    for dress in DRESSINGS:
+        assert ids(dress(line)) == [name]
+
+
+@pytest.mark.parametrize("line", QUIET)
+def test_harmless_lines_raise_no_alarm(line):
+    assert diagnose(line) == []
+
+
+@given(st.lists(st.sampled_from(LINES + [(None, line) for line in QUIET])))
+def test_order_and_repeats_in_the_log_make_no_difference(entries):
+    assert ids("\n".join(line for _, line in entries)) == [name for name in ORDER if name in dict(entries)]
+
+
+def test_the_root_cause_comes_first_even_if_logged_last():
+    story = ["engine_died", "worker_hung", "illegal_memory_access", "gpu_memory_failing"]
+    assert ids("\n".join(line_of[name] for name in story)) == story[::-1]
+
+
+@given(st.one_of(st.binary(), st.text()))
+def test_any_log_is_explained_in_one_printable_line(noise):
+    assert explain(noise).isprintable()
+
+
+@pytest.mark.parametrize("before", [0, REACH // 2 - 3, REACH - 3, REACH, 10 * REACH])
+def test_a_failure_is_found_anywhere_in_an_endless_line(before):
+    assert ids("psm_ " + "x" * before + line_of["shared_memory_removed"] + "x" * 10 * REACH) == [
+        "shared_memory_removed"
+    ]
+
+
+def test_a_failure_is_found_at_the_start_of_a_large_log():
+    log = line_of["port_in_use"] + "\n" + "INFO 01-31 10:00:00 Running: 1 reqs\n" * 100_000
+    assert ids(log) == ["port_in_use"]
+
+
+def test_explain_gives_cause_remedy_and_evidence_but_not_consequences():
+    text = explain(f"(Worker pid=8) ERROR 01-31 10:00:00 [a.py:1] {line_of['port_in_use']}\n{line_of['engine_died']}")
+    assert "vllm_serve_port" in text
+    assert text.endswith(f'The log says: "{line_of["port_in_use"]}"')
+
+
+def test_explain_falls_back_on_distinct_errors():
+    ranks = [f"(Worker_TP{rank} pid=8) ERROR 01-31 10:00:00 [a.py:1] KeyError: 'rope'" for rank in range(8)]
+    log = ["WARNING 01-31 10:00:00 [b.py:1] ImportError: optional", *ranks, "RuntimeError: Engine failed.", "bye"]
+    assert explain("\n".join(log)) == 'The log ends with: "KeyError: \'rope\'" "RuntimeError: Engine failed."'
+
+
+def test_explain_keeps_the_errors_when_it_knows_only_a_consequence():
+    text = explain(line_of["selftest_failed"])
+    assert "failed their self-test" in text
+    assert "GPU 3: MismatchError" in text
+
+
+def test_explain_without_any_error():
+    assert explain("one\ntwo\nthree\nfour\n") == 'The log ends with: "two" "three" "four"'
+    assert explain("\n") == "The log is empty."
+    assert len(explain("ValueError: " + "x" * 10**6)) < 500
+
+
+def test_only_text_is_a_log():
+    with pytest.raises(FleetError, match="pass stdout"):
+        diagnose({"stdout": ""})
+
+
+def test_the_troubleshooting_page_is_current():
+    assert troubleshooting.PAGE.read_text() == troubleshooting.render(), "Run `python -m tools.troubleshooting`."
