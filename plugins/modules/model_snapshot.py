@@ -75,6 +75,11 @@ options:
   token:
     description: An access token. Unset, it is E(HF_TOKEN) or the host's own login, if any.
     type: str
+  download_environment:
+    description:
+      - Environment variables for the download, as the text of a JSON object.
+      - Unlike the task's C(environment), it keeps a proxy's password out of logs and process lists.
+    type: str
   reader:
     description: An account that must be able to read the snapshot. Tried if it exists and the module runs as root.
     type: str
@@ -164,6 +169,7 @@ def main() -> None:
         "exclude": {"type": "list", "elements": "str", "default": []},
         "endpoint": {"type": "str"},
         "token": {"type": "str", "no_log": True},
+        "download_environment": {"type": "str", "no_log": True},
         "reader": {"type": "str"},
     }
     run(AnsibleModule(options, supports_check_mode=True), ensure)

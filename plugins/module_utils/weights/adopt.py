@@ -53,7 +53,7 @@ class Source:
         if commit not in held:
             raise FleetError(
                 f"The source {self.path} has no snapshot for {commit or self.request.ref}. It holds "
-                f"{some(held) or 'none'}. Give one of those as the revision, or download the wanted one there."
+                f"{some(held) or 'none'}. Give one of those as the revision, or update to follow the source."
             )
         return held[commit]
 

@@ -10,10 +10,12 @@ import time
 from collections.abc import Callable
 from functools import cached_property
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ..errors import FleetError
+from ..runtime.settings import redact
 from .listing import SHA256_DIGITS, Entry, Listing, check_listing
 from .request import Request, is_commit
 
@@ -39,7 +41,12 @@ class Hub:
                 f"{self.request.repo} at {self.request.commit or self.request.ref} needs the Hub, and the run is "
                 "offline. Name a copy on the host as the source, or run once without the offline setting."
             )
+        given = self.request.environment
+        # A proxy's lower-case variable wins, so the host's own must not be left in place.
+        os.environ.update({name.lower(): given[name] for name in given if name.endswith("_PROXY")}, **given)
         os.environ.update(HF_HUB_DISABLE_PROGRESS_BARS="1", HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_VERBOSITY="error")
+        if (bundle := os.environ.get("SSL_CERT_FILE")) and not Path(bundle).is_file():
+            raise FleetError(f"SSL_CERT_FILE names {bundle}, which is no file on this host. Copy it there first.")
         try:
             client = import_module("huggingface_hub")
         except ImportError:
@@ -87,7 +94,8 @@ class Hub:
         self._ask(commit, attempt, name)
 
     def _offers_xet(self, url: str, entry: Entry) -> bool:
-        if self._xet_failed or len(entry.digest) != SHA256_DIGITS or self._client.constants.HF_HUB_DISABLE_XET:
+        usable = find_spec("hf_xet") and not (self._xet_failed or self._client.constants.HF_HUB_DISABLE_XET)
+        if not usable or len(entry.digest) != SHA256_DIGITS:
             return False
         return self._api.get_hf_file_metadata(url=url, timeout=TIMEOUT_S).xet_file_data is not None
 
@@ -157,4 +165,4 @@ def _is_untrusted(error: BaseException | None) -> bool:
 def _gist(error: Exception) -> str:
     if status := getattr(getattr(error, "response", None), "status_code", None):
         return f"HTTP {status}"
-    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+    return redact(str(error).strip() or type(error).__name__, {}).splitlines()[0].rstrip(".")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import FleetError
+from ..runtime.settings import parse
 
 REPO = re.compile(r"(?!.*(--|\.\.))(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 REF = re.compile(r"(?!.*\.\.)[^\s/]\S*")
@@ -33,6 +34,7 @@ class Request:
     endpoint: str | None
     reader: str | None
     token: str | None = field(repr=False)
+    environment: dict[str, str] = field(repr=False)
 
     @classmethod
     def of(cls, params: Mapping[str, Any]) -> Request:
@@ -58,6 +60,13 @@ class Request:
             raise FleetError("The token holds a space or an unusual character. Copy it again from the Hub.")
         if not text("dest"):
             raise FleetError("The destination is empty. Name the directory that is to hold the snapshots.")
+        try:
+            environment = parse(text("download_environment"))
+        except FleetError:
+            raise FleetError(
+                "The download's environment (model_weights_environment, in the role) must map variable names "
+                "to plain values, such as {HTTPS_PROXY: ADDRESS}."
+            ) from None
         if is_commit(ref.lower()):
             ref = commit = ref.lower()
         return cls(
@@ -73,6 +82,7 @@ class Request:
             endpoint=endpoint.rstrip("/") or None,
             reader=text("reader") or None,
             token=token or None,
+            environment=environment,
         )
 
     @property

@@ -51,4 +51,4 @@ argument_specs:
       model_weights_environment:
         description: Environment variables for the download, such as E(HTTPS_PROXY) or E(SSL_CERT_FILE).
         type: dict
-        default: {}
+        no_log: true

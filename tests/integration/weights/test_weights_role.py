@@ -1,0 +1,109 @@
+"""The role under ansible-playbook, on three local hosts with a root directory each."""
+
+import json
+import os
+import pwd
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.standins.hub import GLM_REPO, Hub, glm_files
+
+CHECKOUT = Path(__file__).parents[3]
+FILES = glm_files(shards=3)
+TOKEN = "hf_a_secret_of_the_test"
+TOOLS = {"vllm_runtime_tools": {"python": sys.executable, "present": True}}
+PLAYBOOK = """
+- hosts: all
+  gather_facts: false
+  roles: [glm_fleet.ampere.model_weights]
+  tasks:
+    - ansible.builtin.copy: {content: "{{ model_weights_staged | to_json }}", dest: "{{ report }}"}
+      check_mode: false
+      changed_when: false
+"""
+
+
+@pytest.fixture
+def hub():
+    with Hub() as hub:
+        hub.commit = hub.publish(GLM_REPO, FILES, token=TOKEN)
+        yield hub
+
+
+@pytest.fixture
+def play(hub, tmp_path):
+    """Returns the output, and what each host that got through has staged."""
+
+    def run(*arguments, hosts, **variables):
+        variables = {
+            "ansible_connection": "local",
+            "ansible_python_interpreter": os.path.realpath(sys.executable),  # outside the venv: no huggingface_hub
+            "report": f"{tmp_path}/{{{{ inventory_hostname }}}}.report",
+            "vllm_release_root": f"{tmp_path}/root of {{{{ inventory_hostname }}}}",
+            "vllm_release_user": pwd.getpwuid(os.geteuid()).pw_name,
+            "model_weights_endpoint": hub.url,
+            "model_weights_token": TOKEN,
+            **variables,
+        }
+        (tmp_path / "hosts.json").write_text(json.dumps({"vllm_hosts": {"hosts": hosts, "vars": variables}}))
+        (tmp_path / "play.yml").write_text(PLAYBOOK)
+        for report in tmp_path.glob("*.report"):
+            report.unlink()
+        command = [sys.executable, "-m", "ansible", "playbook", "-i", tmp_path / "hosts.json", tmp_path / "play.yml"]
+        done = subprocess.run(
+            [*command, *arguments], cwd=CHECKOUT, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
+        )
+        print(text := done.stdout + done.stderr)
+        assert TOKEN not in text
+        return text, {report.stem: json.loads(report.read_text()) for report in tmp_path.glob("*.report")}
+
+    return run
+
+
+def revisions(staged):
+    return {host: model["revision"] for host, model in staged.items()}
+
+
+def test_the_fleet_keeps_one_commit(play, hub):
+    hosts = {"a": {}, "b": {}, "c": {}}
+    _, staged = play("--limit", "c", "-vvv", hosts=hosts, **TOOLS)
+    assert revisions(staged) == {"c": hub.commit}
+
+    newer = hub.publish(GLM_REPO, {**FILES, "README.md": b"new"}, token=TOKEN)
+    text, staged = play(hosts={**hosts, "a": {"model_weights_token": "hf_wrong"}}, **TOOLS)
+    assert revisions(staged) == {"b": hub.commit, "c": hub.commit}
+    assert "the token that was given may not read it" in text
+
+    _, staged = play("-e", "model_weights_update=yes", hosts=hosts, **TOOLS)
+    assert revisions(staged) == dict.fromkeys("abc", newer)
+
+    hub.requests.clear()
+    text, again = play(hosts=hosts, **TOOLS)
+    assert (again, hub.requests, text.count("changed=0")) == (staged, [], 3)
+
+
+def test_an_unknown_revision_stops_the_run(play, tmp_path):
+    text, staged = play(hosts={"a": {}}, model_weights_revision="mian", **TOOLS)
+    assert "has no revision mian" in text
+    assert (staged, list(tmp_path.glob("root of*"))) == ({}, [])
+
+
+def test_a_bare_host_in_check_mode_and_then_for_real(play, hub, tmp_path):
+    text, staged = play("--check", "--diff", hosts={"a": {}})
+    assert (staged["a"]["present"], staged["a"]["config"]) == (False, None)
+    assert "changed=2" in text
+    assert not list(tmp_path.glob("root of*"))
+
+    _, staged = play(hosts={"a": {}}, model_weights_environment={"HF_HUB_DISABLE_XET": 1})
+    assert staged["a"] == {
+        "repo": GLM_REPO,
+        "ref": "main",
+        "revision": hub.commit,
+        "path": f"{tmp_path}/root of a/models/cyankiwi--GLM-5.2-AWQ-INT4/snapshots/{hub.commit}",
+        "present": True,
+        "size_bytes": sum(map(len, FILES.values())),
+        "config": {"has_remote_code": False, "attention_heads": 64, "max_context": 1048576, "has_mtp_layer": True},
+    }
