@@ -17,5 +17,6 @@ ansible:
 verifier:
   name: testinfra  # Molecule's name for running pytest
   options:
+    p: lab.testing
     verbose: true
     durations: 10

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 from . import mirrors
-from .images import LOGIN
+from .images import LOGIN, python_version
 from .inventory import Spec
 from .network import HUB_URL, Lab
 from .system import CHECKOUT, write
@@ -17,8 +17,7 @@ GUEST = Path(__file__).with_name("guest")
 
 ENVIRONMENT = {
     "HF_ENDPOINT": HUB_URL,
-    "PIP_NO_INDEX": "1",
-    "PIP_FIND_LINKS": "/srv/wheels",
+    "UV_FIND_LINKS": "/srv/wheels",
     "UV_OFFLINE": "1",
     "UV_CACHE_DIR": f"/{mirrors.UV_CACHE}",
 }
@@ -34,6 +33,7 @@ def install(disk: Path, image: Path, lab: Lab, spec: Spec, hosts_file: str) -> N
     write(disk / "etc/hostname", f"{spec.name}\n")
     write(disk / "etc/hosts", hosts_file)
     write(disk / "etc/environment", "".join(f"{name}={value}\n" for name, value in ENVIRONMENT.items()))
+    write(disk / "etc/pip.conf", "[global]\nno-index = true\nfind-links = /srv/wheels\n")
     write(disk / "etc/apt/sources.list", "deb [trusted=yes] file:/srv/apt ./\n")
     write(disk / "etc/ssh/sshd_config.d/lab.conf", SSHD)
     _copy(lab.host_key, disk / "etc/ssh/lab_host_key", 0o600)
@@ -46,7 +46,7 @@ def install(disk: Path, image: Path, lab: Lab, spec: Spec, hosts_file: str) -> N
         _copy(STANDINS / "nvidia_smi.py", disk / "usr/bin/nvidia-smi", 0o755)
         write(disk / "usr/bin/nvidia-smi.json", json.dumps(spec.gpus))
     if spec.standin_server:
-        _install_standin_server(disk, python=(image / "usr/bin/python3").readlink().name)
+        _install_standin_server(disk, f"python{python_version(image)}")
 
 
 def _install_standin_server(disk: Path, python: str) -> None:

@@ -11,12 +11,12 @@ from . import disks, images, mirrors
 from .hosts import Host, address
 from .inventory import Spec
 from .network import CONTROLLER, HUB_PORT, HUB_URL, Lab
-from .system import wait_for, write
+from .system import cached, wait_for, write
 
 
 class Supplies(NamedTuple):
     image: Path
-    layers: list[Path]  # above the image
+    uv_cache: Path
     mounts: list[str]
     models: dict[str, Path]
 
@@ -24,9 +24,16 @@ class Supplies(NamedTuple):
 def fetch(spec: Spec) -> Supplies:
     """The only step that needs the network, and only with a cold cache."""
     image = images.image(spec.suite, spec.packages)
-    layers = []
-    mounts = [f"--bind-ro={mirrors.apt_repository(image)}:/srv/apt"]
-    return Supplies(image, layers, mounts, {repo: mirrors.model(repo) for repo in spec.hub_models})
+    locks = [mirrors.TOOLS_LOCK, mirrors.VLLM_LOCK] if spec.builds_vllm else [mirrors.TOOLS_LOCK]
+    kernels = cached("kernels", "the product names each file by its inputs", lambda _: None)
+    mounts = [
+        f"--bind-ro={mirrors.apt_repository(image)}:/srv/apt",
+        f"--bind-ro={mirrors.wheelhouse()}:/srv/wheels",
+        f"--bind={kernels}:/root/.cache/vllm-avx2",
+    ]
+    return Supplies(
+        image, mirrors.uv_cache(image, locks), mounts, {repo: mirrors.model(repo) for repo in spec.hub_models}
+    )
 
 
 def create(lab: Lab, specs: Sequence[Spec]) -> None:
@@ -35,19 +42,28 @@ def create(lab: Lab, specs: Sequence[Spec]) -> None:
     _configure_ssh(lab, specs)
     names = {"127.0.0.1": "localhost", str(CONTROLLER): "controller"} | {str(address(s.number)): s.name for s in specs}
     hosts_file = "".join(f"{ip} {name}\n" for ip, name in names.items())
-    for spec, (image, layers, mounts, _) in zip(specs, supplies):
+    for spec, (image, uv_cache, mounts, _) in zip(specs, supplies):
         host = Host(lab, spec.name)
         disks.install(host.disk, image, lab, spec, hosts_file)
         host.connect(spec.number)
-        host.boot([*layers, image], [*mounts, *spec.nspawn_options])
+        host.boot([uv_cache, image], [*mounts, *spec.nspawn_options])
     for spec in specs:
-        Host(lab, spec.name).wait_for_ssh()
+        host = Host(lab, spec.name)
+        host.wait_for_ssh()
+        _let_uv_link(host, owner="root" if spec.sudo else images.LOGIN)
 
 
 def destroy(lab: Lab) -> None:
     for directory in lab.directory.glob("hosts/*/"):
         Host(lab, directory.name).remove()
     (lab.cgroup / "hub").remove()
+
+
+def _let_uv_link(host: Host, owner: str) -> None:
+    # Overlayfs cannot link to a lower file whose path is over 256 bytes. Opening it for writing copies it up.
+    host.run(f"find /{mirrors.UV_CACHE} -type f -regextype egrep -regex '.{{256,}}' -exec truncate --size=+0 {{}} +")
+    if owner != "root":
+        host.run(f"chown --recursive --no-dereference {owner}: /{mirrors.UV_CACHE}")
 
 
 def _start_hub(lab: Lab, models: dict[str, Path]) -> None:

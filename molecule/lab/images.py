@@ -34,3 +34,7 @@ def image(suite: str, extra_packages: Iterable[str]) -> Path:
         run("mmdebstrap", *arguments, root)
 
     return cached("image", arguments, build)
+
+
+def python_version(root: Path) -> str:
+    return (root / "usr/bin/python3").readlink().name.removeprefix("python")

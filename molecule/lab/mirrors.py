@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-import sys
+import re
+import runpy
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
-from .system import CACHE, CHECKOUT, cached, run
+from .images import python_version
+from .system import CHECKOUT, cached, run
 
-LOCKS = CHECKOUT / "roles/vllm_runtime/files/locks"
+RUNTIME_FILES = CHECKOUT / "roles/vllm_runtime/files"
+TOOLS_LOCK = RUNTIME_FILES / "locks/tools.txt"
+VLLM_LOCK = RUNTIME_FILES / "locks/vllm-0.24.0.txt"
 SYSTEM_PACKAGES = ("g++", "gcc", "libc6-dev", "python3-dev")
 UV_CACHE = "var/cache/uv"
 
@@ -35,6 +41,50 @@ def apt_repository(image: Path) -> Path:
         (repository / "Packages").write_text(run("apt-ftparchive", "packages", ".", cwd=repository))
 
     return cached("apt", (image.name, SYSTEM_PACKAGES), build)
+
+
+def wheelhouse() -> Path:
+    """What uv's cache cannot hold: uv itself, and the source of vLLM's CPU kernels."""
+    source = runpy.run_path(str(RUNTIME_FILES / "vllm-avx2/src/vllm_avx2/source.py"))
+
+    def build(directory: Path) -> None:
+        run("uv", "tool", "run", "pip", "download", "--only-binary=:all:", "--dest", directory, _uv_pin())
+        (directory / f"vllm-{source['VERSION']}.tar.gz").write_bytes(source["fetch"]())
+
+    return cached("wheels", (_uv_pin(), source["SHA256"]), build)
+
+
+def uv_cache(image: Path, locks: Sequence[Path]) -> Path:
+    """A layer that holds a warm cache for uv. Its files are hard links into this machine's own, so it takes no room."""
+    version = python_version(image)
+    uv = ("uv", "tool", "run", _uv_pin())
+
+    def build(layer: Path) -> None:
+        ours, theirs = Path(run(*uv, "cache", "dir").strip()).resolve(), layer / UV_CACHE
+        wheels = set()
+        for lock in locks:
+            with tempfile.TemporaryDirectory() as target:
+                options = (f"--python-version={version}", "--link-mode=symlink", "--require-hashes", "--no-deps")
+                run(*uv, "pip", "install", *options, "--target", target, "--requirements", lock)
+                wheels |= {link.resolve().parents[1] for link in Path(target).glob("*.dist-info/METADATA")}
+        theirs.mkdir(parents=True)
+        parts = [path.relative_to(ours) for path in (*wheels, *ours.glob("simple-v*"), *ours.glob("wheels-v*"))]
+        link = ["--link"] if ours.stat().st_dev == theirs.stat().st_dev else []
+        run("cp", "--archive", *link, "--parents", *parts, theirs, cwd=ours)
+        _compile_bytecode(image, theirs)
+
+    return cached("uv", (version, _uv_pin(), [lock.read_text() for lock in locks]), build)
+
+
+def _compile_bytecode(image: Path, directory: Path) -> None:
+    """Once here, or on every host of every run. Some wheels hold files that do not compile, which does no harm."""
+    script = 'mount --bind "$1" "$0/mnt" && mount --rbind /dev "$0/dev" && exec chroot "$0" /usr/bin/python3 -Bc "$2"'
+    program = "import compileall; compileall.compile_dir('/mnt', quiet=2, workers=0)"
+    run("unshare", "--mount", "sh", "-c", script, image, directory, program)
+
+
+def _uv_pin() -> str:
+    return str(re.findall(r"^uv==\S+", TOOLS_LOCK.read_text(), re.MULTILINE)[0])
 
 
 def model(repo: str) -> Path:

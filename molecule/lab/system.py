@@ -33,12 +33,12 @@ def write(path: Path, text: str) -> None:
     path.write_text(text)
 
 
-def wait_for(what: str, happened: Callable[[], object], timeout_s: float = 120) -> None:
+def wait_for(what: str, happened: Callable[[], object], timeout_s: float = 120, every_s: float = 0.25) -> None:
     deadline = time.monotonic() + timeout_s
     while not happened():
         if time.monotonic() > deadline:
             raise LabError(f"Waited {timeout_s} s for {what}.")
-        time.sleep(0.25)
+        time.sleep(every_s)
 
 
 def cached(name: str, inputs: object, build: Callable[[Path], None]) -> Path:
