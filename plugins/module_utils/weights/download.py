@@ -124,8 +124,6 @@ def _amount(size: int) -> str:
 
 def _receive(fetch: Fetch, name: str, entry: Entry, part: Path, final: Path) -> None:
     for attempts_left in reversed(range(ATTEMPTS)):
-        if (size_of(part) or 0) > entry.size:
-            part.unlink()
         if size_of(part) != entry.size:
             fetch(name, entry, part)
         found = digest_of(part, entry.digest)

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from ..errors import FleetError
 from ..runtime.settings import redact
-from .listing import SHA256_DIGITS, Entry, Listing, check_listing
+from .listing import SHA256_DIGITS, Entry, Listing, check_listing, size_of
 from .request import Request, is_commit
 
 PAUSES_S = (1, 2, 4)
@@ -84,6 +84,8 @@ class Hub:
         headers = self._client.utils.build_hf_headers(token=self.request.token)
 
         def attempt() -> None:
+            if (size_of(partial) or 0) > entry.size:  # as after a mirror ignored the range
+                partial.unlink()
             if not partial.exists() and self._offers_xet(url, entry) and self._fetch_by_xet(commit, name, partial):
                 return
             # hf_hub_download starts afresh in every process. The function beneath it can carry on.

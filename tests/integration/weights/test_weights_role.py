@@ -85,6 +85,13 @@ def test_the_fleet_keeps_one_commit(play, hub):
     assert (again, hub.requests, text.count("changed=0")) == (staged, [], 3)
 
 
+def test_a_host_that_lost_its_weights_gets_the_commit_it_serves(play, hub):
+    hub.publish(GLM_REPO, {**FILES, "README.md": b"new"}, token=TOKEN)
+    state = {"current": {"release": {"model": {"repo": GLM_REPO, "ref": "main", "revision": hub.commit}}}}
+    _, staged = play("-e", json.dumps({"vllm_release_state": state}), hosts={"a": {}}, **TOOLS)
+    assert revisions(staged) == {"a": hub.commit}
+
+
 def test_an_unknown_revision_stops_the_run(play, tmp_path):
     text, staged = play(hosts={"a": {}}, model_weights_revision="mian", **TOOLS)
     assert "has no revision mian" in text
