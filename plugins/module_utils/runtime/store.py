@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import shutil
 import stat
+import subprocess
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,8 @@ def ensure(home: Path, build: Callable[[], Iterable[Path]]) -> bool:
         make_directory(home)
         try:
             needs = {str(path.relative_to(home) if path.is_relative_to(home) else path) for path in build()}
+            # A power cut must not leave a marker over files that never reached the disk.
+            subprocess.run(["sync", "--file-system", home], capture_output=True, check=False)
             write_document(home / MARKER, FORMAT, {"needs": sorted(needs)})
         except BaseException:
             _remove(home)

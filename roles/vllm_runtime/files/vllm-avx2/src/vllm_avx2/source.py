@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -26,10 +27,14 @@ def fetch() -> bytes:
 def _locate() -> str:
     """Installers would build the archive if asked to download it, so ask only where it is."""
     command = ["uv", "pip", "compile", "-", "--quiet", "--no-deps", "--format=pylock.toml", "--python", sys.executable]
-    lock = subprocess.run(command, input=f"vllm=={VERSION}", stdout=subprocess.PIPE, text=True, check=True).stdout
+    if not shutil.which("uv"):
+        sys.exit("Fetching vLLM's source needs uv, which is not on the PATH. Install it.")
+    if os.environ.get("PIP_NO_INDEX", "").lower() in ("1", "true", "yes", "on"):
+        command.append("--no-index")
+    lock = subprocess.run(command, input=f"vllm=={VERSION}", stdout=subprocess.PIPE, text=True, check=False).stdout
     found = re.search(r'^sdist = \{ (url|path) = "([^"]+)"', lock, re.MULTILINE)
     if not found:
-        sys.exit(f"The package index lacks vllm-{VERSION}.tar.gz. Add it to the mirror or wheelhouse.")
+        sys.exit(f"Found no vllm-{VERSION}.tar.gz. A mirror or wheelhouse must hold it beside the wheel.")
     return found[2] if found[1] == "url" else Path(found[2]).absolute().as_uri()
 
 

@@ -1,0 +1,75 @@
+"""The role through real ansible-playbook, with real vLLM as a prebuilt runtime."""
+
+import getpass
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import CHECKOUT
+
+TASKS = [
+    {"import_role": {"name": "glm_fleet.ampere.vllm_runtime"}},
+    {"debug": {"msg": "present: {{ vllm_runtime_staged.present }} {{ vllm_runtime_tools.present }}"}},
+]
+
+
+@pytest.fixture
+def play(tmp_path):
+    def run(*arguments, **variables):
+        host = {
+            "ansible_connection": "local",
+            "ansible_pipelining": True,
+            "ansible_python_interpreter": sys.executable,
+            "vllm_release_root": str(tmp_path / "a root"),
+            "vllm_release_user": getpass.getuser(),
+            **variables,
+        }
+        (tmp_path / "hosts.json").write_text(json.dumps({"vllm_hosts": {"hosts": {"gpu-01": host}}}))
+        (tmp_path / "play.yml").write_text(json.dumps([{"hosts": "all", "gather_facts": False, "tasks": TASKS}]))
+        return subprocess.run(
+            [sys.executable, "-m", "ansible", "playbook", "-i", "hosts.json", "play.yml", *arguments],
+            cwd=tmp_path,
+            env={**os.environ, "ANSIBLE_COLLECTIONS_PATH": str(CHECKOUT / "collections")},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        ).stdout
+
+    return run
+
+
+def test_check_mode_on_a_bare_host_reports_changes_and_writes_nothing(play, tmp_path):
+    output = play("--check", "--diff")
+    assert "present: False False" in output and "changed=2" in output and output.count(": ready") == 2
+    assert not (tmp_path / "a root").exists()
+
+
+def test_stock_vllm_is_given_the_backend_once(play, tmp_path, vllm_python):
+    variables = {
+        "vllm_runtime_prebuilt": str(vllm_python),
+        "vllm_runtime_tools_prebuilt": sys.executable,
+        # Were these values masked in results, the paths in the facts would be ruined.
+        "vllm_runtime_environment": {"PIP_NO_INDEX": 1, "SITE_NAME": "python"},
+    }
+    output = play(**variables)
+    assert "present: True True" in output and "changed=1" in output
+    assert list(tmp_path.glob("a root/runtimes/*/plugins/vllm_ampere/plugin.py"))
+    output = play("-v", **variables)
+    assert "present: True True" in output and "changed=0" in output and f'"python": "{vllm_python}"' in output
+
+
+def test_a_mirror_that_is_down_is_reported_without_its_password(play, tmp_path):
+    mirror = {
+        "PIP_INDEX_URL": "http://me:hunter2@127.0.0.1:9/simple",
+        "PIP_RETRIES": 0,
+        "UV_HTTP_RETRIES": 0,
+        "UV_NO_CACHE": True,
+    }
+    output = play("-vvv", vllm_runtime_environment=mirror)
+    assert "failed=1" in output and "set vllm_runtime_environment" in output
+    assert "hunter2" not in output
+    assert not list(tmp_path.glob("a root/tools/*"))
