@@ -40,6 +40,9 @@ class Layout:
     def state(self) -> Path:
         return self.home / "state.json"
 
+    def states_of_all_hosts(self) -> list[Path]:
+        return sorted(self.home.parent.glob(f"*/{self.state.name}"))
+
     @property
     def keys(self) -> Path:
         return self.home / "keys"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,8 +43,13 @@ def is_this_boot(recorded: str) -> bool:
 
 
 def works_in(pid: int, directory: Path) -> bool:
+    """Root in a container may not see another account's working directory, and then the owner has to do."""
+    process = PROC / str(pid)
     try:
-        return (PROC / str(pid) / "cwd").samefile(directory)
+        try:
+            return (process / "cwd").samefile(directory)
+        except PermissionError:
+            return os.geteuid() == 0 and process.stat().st_uid == directory.stat().st_uid
     except OSError:
         return False
 

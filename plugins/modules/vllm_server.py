@@ -20,9 +20,10 @@ options:
       - V(started) puts the release on trial, unless it is current and running. It does not wait for the server.
       - V(promoted) makes this run's trial the current release.
       - V(reverted) records this run's trial as failed and goes back to the current release.
+      - V(stopped) stops the server until the next boot or the next V(started).
       - V(absent) removes the server, its state and logs, and what no other host uses. The weights stay.
     type: str
-    choices: [started, promoted, reverted, absent]
+    choices: [started, promoted, reverted, stopped, absent]
     default: started
   runtime:
     description: The fact C(vllm_runtime_staged). Required with O(state=started).
@@ -68,10 +69,10 @@ interrupts:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.entry import run
+from ..module_utils.serve.shutdown import stop, uninstall
 from ..module_utils.serve.switch import promote, revert, start
-from ..module_utils.serve.uninstall import uninstall
 
-STATES = {"started": start, "promoted": promote, "reverted": revert, "absent": uninstall}
+STATES = {"started": start, "promoted": promote, "reverted": revert, "stopped": stop, "absent": uninstall}
 
 
 def main() -> None:

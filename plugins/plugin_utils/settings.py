@@ -40,6 +40,7 @@ def merged_settings(variables: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     for layer in profile_layers(chosen, _library("vllm_release/files/profiles")):
         check_sections(layer)
         profile.append(_typed(layer))
+        _refuse_secrets(layer)
     recipe = _library("vllm_runtime/files/recipes")[merge([defaults, *profile, inventory])["runtime"]["recipe"]]
     merged = merge([defaults, *profile, _typed(recipe), inventory])
     merged["release"]["profile"] = "custom" if isinstance(chosen, Mapping) else chosen
@@ -48,6 +49,13 @@ def merged_settings(variables: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
             name: value for name, value in merged[section].items() if not specs(section)[name].get("no_log")
         }
     return merged
+
+
+def _refuse_secrets(profile: Layer) -> None:
+    for section, role in ROLES.items():
+        for name in profile.get(section, {}):
+            if specs(section)[name].get("no_log"):
+                raise FleetError(f"The profile sets {section}.{name}, which may be secret. Set {role}_{name} instead.")
 
 
 def _typed(layer: Layer) -> dict[str, dict[str, Any]]:

@@ -39,7 +39,7 @@ def reply(request):
     prompt = request["messages"][-1]["content"]
     thinks = request.get("chat_template_kwargs", {}).get("enable_thinking", True)
     needed = float("inf") if "endless" in FAULTS else 3000 if "long-winded" in FAULTS else 20
-    if thinks and request["max_tokens"] < needed:
+    if thinks and request.get("max_tokens", 4096) < needed:
         return {"finish_reason": "length", "message": {"content": None, "reasoning": "Let me think"}}
     message = {"content": "Hello!", "reasoning": "Easy."}
     if product := re.search(r"(\d+) times (\d+)", prompt):
@@ -70,7 +70,7 @@ class Handler(BaseHTTPRequestHandler):
         elif "die-on-chat" in FAULTS:
             print("ERROR torch.AcceleratorError: CUDA error: an illegal memory access was encountered", flush=True)
             os._exit(0)
-        elif count + request["max_tokens"] > self.server.options.max_model_len:
+        elif count + request.get("max_tokens", 1) > self.server.options.max_model_len:
             self.send({"error": "past the maximum context length"}, 400)
         else:
             self.send({"choices": [reply(request)]})

@@ -9,13 +9,14 @@ from .. import errors, files, layout, locks, processes, state
 from . import launcher, starts
 
 MAIN = """\
+import os
 import sys
 from pathlib import Path
 
 from glm_fleet.layout import Layout
 from glm_fleet.serve.launcher import main
 
-home = Path(__file__).parent.parent
+home = Path(os.path.abspath(__file__)).parent.parent
 sys.exit(main(Layout(home.parent.parent, home.name)))
 """
 

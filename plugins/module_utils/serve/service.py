@@ -12,7 +12,7 @@ from ..diagnosis.log import explain
 from ..errors import FleetError
 from ..files import make_directory, write_atomically
 from ..layout import Layout
-from ..state import Deployment, fingerprint
+from ..state import Deployment, State, fingerprint
 from . import starts
 from .launcher_files import launcher_files
 from .supervisors import supervisor_of
@@ -77,6 +77,11 @@ class Service:
             for path in [*work.rglob("*"), work]:
                 os.chown(path, account.pw_uid, account.pw_gid, follow_symlinks=False)
         work.chmod(0o750)
+
+
+def installed_services(layout: Layout, state: State) -> list[Service]:
+    """Those that may be running. After an interrupted switch it could be either."""
+    return [Service(layout, deployment) for deployment in (state.trial, state.current) if deployment]
 
 
 def read_or_none(path: Path) -> str | None:

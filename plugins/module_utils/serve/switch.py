@@ -13,7 +13,7 @@ from ..lease import holds, new_lease, refuse_if_leased
 from ..state import Deployment, State, fingerprint, locked
 from . import keys
 from .deployment import describe
-from .service import Service, read_or_none
+from .service import Service, installed_services, read_or_none
 from .starts import Start
 
 Plan = Mapping[str, Any]
@@ -97,9 +97,7 @@ def guard_lease(plan: Plan, state: State) -> None:
 def _compare(plan: Plan, state: State, service: Service) -> Result:
     guard_lease(plan, state)
     wanted, config = service.deployment, service.supervisor.config_path
-    if config not in {
-        Service(service.layout, one).supervisor.config_path for one in (state.current, state.trial) if one
-    }:
+    if all(old.supervisor.config_path != config for old in installed_services(service.layout, state)):
         service.supervisor.refuse_if_taken()
     release_id = wanted["release"]["id"]
     reason = "vllm_serve_restart is set" if plan["serve"]["restart"] else service.restart_reason()
@@ -125,12 +123,10 @@ def _outcome(layout: Layout, restart: bool) -> Result:
 
 def _clear_the_way(state: State, service: Service) -> None:
     """Stop whatever may be running, and retire a supervisor that the next deployment does not use."""
-    for deployment in (state.trial, state.current, service.deployment):
-        if deployment:
-            old = Service(service.layout, deployment)
-            old.stop()
-            if old.supervisor.config_path != service.supervisor.config_path:
-                old.supervisor.remove()
+    for old in [*installed_services(service.layout, state), service]:
+        old.stop()
+        if old.supervisor.config_path != service.supervisor.config_path:
+            old.supervisor.remove()
 
 
 def _diff(name: str, before: str, after: str) -> dict[str, str]:

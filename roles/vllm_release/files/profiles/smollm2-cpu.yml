@@ -5,8 +5,7 @@ model:
   max_context: 8192
 weights:
   repo: HuggingFaceTB/SmolLM2-135M-Instruct
-  include: ["*.json", "*.safetensors", merges.txt]
-  exclude: ["onnx/*", "runs/*"]
+  exclude: ["onnx/*", "runs/*", "*.bin"]
 preflight:
   weights_gb: 0.3
 runtime:

@@ -1,0 +1,60 @@
+# Every target sets up what it needs under .build/.
+DEMO := .build/demo
+DEV := .build/dev
+VLLM := .build/vllm
+BACKEND := roles/vllm_runtime/files/vllm-ampere
+SCENARIO ?= default
+
+# A Python that has vLLM 0.24.0 and pytest. Name your own to save a 9 GB download.
+VLLM_PYTHON ?= $(CURDIR)/$(VLLM)/bin/python
+NEEDS_VLLM := $(if $(filter file,$(origin VLLM_PYTHON)),$(VLLM)/ready)
+export VLLM_PYTHON
+IN_DEV := PATH="$(CURDIR)/$(DEV)/bin:$$PATH"
+
+.PHONY: demo demo-stop test lint test-collection test-backend test-fleet test-gpu bench-kernels bench-slice docs lock
+
+demo: $(DEMO)/ready
+	$(DEMO)/bin/ansible-playbook -i inventories/demo site.yml $(ARGS)
+
+demo-stop: $(DEMO)/ready
+	$(DEMO)/bin/ansible-playbook -i inventories/demo playbooks/stop.yml $(ARGS)
+
+test: lint test-collection test-backend
+
+lint: $(DEV)/ready
+	$(DEV)/bin/ruff check
+	$(DEV)/bin/ruff format --check
+	$(DEV)/bin/mypy
+	$(IN_DEV) ANSIBLE_COLLECTIONS_PATH="$(CURDIR)/collections" ansible-lint --offline
+
+test-collection: $(DEV)/ready $(NEEDS_VLLM)
+	$(IN_DEV) pytest --numprocesses=auto --dist=loadfile $(ARGS)
+
+test-backend: $(NEEDS_VLLM)
+	cd $(BACKEND) && "$(VLLM_PYTHON)" -m pytest tests/cpu
+
+test-fleet: $(DEV)/ready
+	$(IN_DEV) molecule/lab/run $(SCENARIO)
+
+test-gpu: $(DEV)/ready $(NEEDS_VLLM)
+	cd $(BACKEND) && "$(VLLM_PYTHON)" -m pytest tests/gpu
+	$(IN_DEV) pytest -s tests/gpu
+
+bench-kernels bench-slice: bench-%: $(NEEDS_VLLM)
+	"$(VLLM_PYTHON)" benchmarks/$*.py $(ARGS)
+
+docs: $(DEV)/ready
+	$(DEV)/bin/python -m tools.variables
+	$(DEV)/bin/python -m tools.troubleshooting
+
+lock:
+	for name in uv demo dev backend; do \
+	  uv pip compile --quiet --universal --python-version $$([ $$name = uv ] && echo 3.9 || echo 3.11) \
+	    --generate-hashes --no-header --no-annotate --output-file requirements/$$name.txt requirements/$$name.in; \
+	done
+
+$(DEMO)/ready $(DEV)/ready: .build/%/ready: requirements/%.txt
+	tools/venv.sh $(@D) $^
+
+$(VLLM)/ready: requirements/backend.txt roles/vllm_runtime/files/locks/vllm-0.24.0.txt
+	tools/venv.sh $(@D) $^
