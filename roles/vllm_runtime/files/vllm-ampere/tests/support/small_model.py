@@ -14,7 +14,7 @@ from pathlib import Path
 
 import tokenizers
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save
 from transformers import GlmMoeDsaConfig, GlmMoeDsaForCausalLM, PreTrainedTokenizerFast
 
 LAYERS, HIDDEN, EXPERTS, VOCABULARY, GROUP = 4, 1024, 8, 4096, 32
@@ -78,7 +78,7 @@ def make(directory, int4=False):
             tensors[name] = tensor
         else:
             tensors |= _pack(name, *_quantise(tensor)) if int4 else {name: _dequantise(*_quantise(tensor))}
-    save_file(tensors, directory / "model.safetensors", metadata={"format": "pt"})
+    (directory / "model.safetensors").write_bytes(save(tensors, metadata={"format": "pt"}))
     write_config(directory, CONFIG, int4)
     _tokenizer().save_pretrained(directory)
 

@@ -12,6 +12,9 @@ LATENT = tl.constexpr(512)
 ROPE = tl.constexpr(64)
 # Heads are the columns of both products, where the tensor cores take 8 at a time. As rows they would be padded to 16.
 HEAD_TILE = tl.constexpr(8)
+# Vectors are handled in strips. A thread then needs the slots of 4 keys of a block; for whole vectors, of 32.
+STRIP = ROPE
+STRIPS = tl.constexpr(LATENT // STRIP)
 MOST_SPLITS = 32
 
 
@@ -57,6 +60,14 @@ def _find_slots(selection, pages, entry, length, TOPK: tl.constexpr):
     return tl.where(exists, page * PAGE + position % PAGE, -1)
 
 
+@triton.jit
+def _load_strips(latent, rope, mask):
+    strips = ()
+    for n in tl.static_range(STRIPS + 1):
+        strips += (tl.load(latent + n * STRIP if n < STRIPS else rope, mask=mask, other=0.0),)
+    return strips
+
+
 @triton.jit(do_not_specialize=["requests", "lengths", "pages", "pages_stride", "heads"])
 def _attend(
     q_latent, latent_token_stride, latent_head_stride, q_rope, rope_token_stride, rope_head_stride, cache, selection,
@@ -65,38 +76,44 @@ def _attend(
     token, split, splits = tl.program_id(0).to(tl.int64), tl.program_id(1), tl.num_programs(1)
     head = tl.program_id(2).to(tl.int64) * HEAD_TILE + tl.arange(0, HEAD_TILE)
     real = (head < heads)[None, :]
-    latent, rope, entry = tl.arange(0, LATENT), tl.arange(0, ROPE), tl.arange(0, BLOCK)
+    column, entry = tl.arange(0, STRIP)[:, None], tl.arange(0, BLOCK)
 
     length = tl.load(lengths + token)
     pages += tl.load(requests + token).to(tl.int64) * pages_stride
     selection += token * TOPK
     slots = _find_slots(selection, pages, split * BLOCK + entry, length, TOPK)
-    q_latent += token * latent_token_stride + head[None, :] * latent_head_stride
-    q_rope += token * rope_token_stride + head[None, :] * rope_head_stride
-    ql = tl.load(q_latent + latent[:, None], mask=real, other=0.0)  # [LATENT, HEAD_TILE]
-    qr = tl.load(q_rope + rope[:, None], mask=real, other=0.0)
+    q_latent += token * latent_token_stride + head[None, :] * latent_head_stride + column
+    q_rope += token * rope_token_stride + head[None, :] * rope_head_stride + column
+    query = _load_strips(q_latent, q_rope, real)  # each [STRIP, HEAD_TILE]
 
     peak = tl.full([HEAD_TILE], -1e30, tl.float32)  # finite, so that an empty block gives no NaN
     sums = tl.zeros([BLOCK, HEAD_TILE], tl.float32)
-    mixed = tl.zeros([LATENT, HEAD_TILE], tl.float32)
+    mixed = ()
+    for _ in tl.static_range(STRIPS):
+        mixed += (tl.zeros([STRIP, HEAD_TILE], tl.float32),)
     # The splits take blocks in turn, which keeps them level however short the context is.
     for first in range(split * BLOCK, tl.minimum(length, TOPK), splits * BLOCK):
-        exists = (slots >= 0)[:, None]
-        rows = cache + slots.to(tl.int64)[:, None] * (LATENT + ROPE)
-        kl = tl.load(rows + latent[None, :], mask=exists, other=0.0)  # [BLOCK, LATENT]
-        kr = tl.load(rows + LATENT + rope[None, :], mask=exists, other=0.0)
+        exists = slots >= 0
+        rows = cache + slots.to(tl.int64)[None, :] * (LATENT + ROPE) + column
+        keys = _load_strips(rows, rows + LATENT, exists[None, :])  # each [STRIP, BLOCK]
         slots = _find_slots(selection, pages, first + splits * BLOCK + entry, length, TOPK)
 
-        logits = tl.where(exists, tl.dot(kr, qr, tl.dot(kl, ql)) * scale, -float("inf"))  # [BLOCK, HEAD_TILE]
+        logits = tl.zeros([BLOCK, HEAD_TILE], tl.float32)
+        for n in tl.static_range(STRIPS + 1):
+            logits = tl.dot(tl.trans(keys[n]), query[n], logits)
+        logits = tl.where(exists[:, None], logits * scale, -float("inf"))
         new_peak = tl.maximum(peak, tl.max(logits, 0))
         shares, fade = tl.exp2(logits - new_peak[None, :]), tl.exp2(peak - new_peak)[None, :]
         sums = sums * fade + shares
-        mixed = tl.dot(tl.trans(kl), shares.to(kl.dtype), mixed * fade)
-        peak = new_peak
+        new_mixed = ()
+        for n in tl.static_range(STRIPS):
+            new_mixed += (tl.dot(keys[n], shares.to(cache.dtype.element_ty), mixed[n] * fade),)
+        peak, mixed = new_peak, new_mixed
 
     total = tl.maximum(tl.sum(sums, 0), 1e-30)
     part = (token * heads + head) * splits + split
-    tl.store(parts + part[None, :] * LATENT + latent[:, None], mixed * (1 / total)[None, :], mask=real)
+    for n in tl.static_range(STRIPS):
+        tl.store(parts + part[None, :] * LATENT + n * STRIP + column, mixed[n] * (1 / total)[None, :], mask=real)
     if log_sums is not None:
         tl.store(log_sums + part, peak + tl.log2(total), mask=head < heads)
 

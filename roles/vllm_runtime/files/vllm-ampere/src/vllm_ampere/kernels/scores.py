@@ -14,7 +14,9 @@ import triton.language as tl
 from .contexts import PAGE, Contexts
 
 DIM = tl.constexpr(128)
-PAGE_BYTES = tl.constexpr(PAGE * (DIM + 4))
+# Bytes are loaded in pairs, as 16-bit words, which Triton can move from shared memory straight into tensor cores.
+WORDS = tl.constexpr(DIM // 2)
+PAGE_WORDS = tl.constexpr(PAGE * (DIM + 4) // 2)
 SHRINK = tl.constexpr(256.0)  # what `_widen` divides by
 PREFILL_KEYS = 256
 
@@ -26,8 +28,8 @@ def decode_scores(
     tokens, heads, _ = queries.shape
     scores = _new_scores(weights, width)
     _decode[(max(1, 4 * sms // tokens), tokens)](
-        queries.view(torch.int8), weights, cache.view(torch.int8), *contexts, contexts.pages.stride(0),
-        scores, scores.stride(0), topk, HEADS=heads, BLOCK=64, num_warps=4, num_stages=3,
+        queries.view(torch.int16), weights, cache.view(torch.int16), *contexts, contexts.pages.stride(0),
+        scores, scores.stride(0), topk, HEADS=heads, BLOCK=128, num_warps=4, num_stages=3,
     )  # fmt: skip
     return scores
 
@@ -38,10 +40,11 @@ def prefill_scores(
     """For consecutive tokens of one request. Bound by arithmetic: each program widens keys once and streams queries."""
     tokens, heads, _ = queries.shape
     scores = _new_scores(weights, width)
+    even_then_odd = queries.unflatten(2, (-1, 2)).mT.to(torch.float16, memory_format=torch.contiguous_format)
     key_blocks = triton.cdiv(width, PREFILL_KEYS)
     run = min(128, max(8, tokens * key_blocks // (8 * sms)))
     _prefill[(key_blocks, triton.cdiv(tokens, run))](
-        queries.to(torch.float16), weights, cache.view(torch.int8), *contexts, contexts.pages.stride(0),
+        even_then_odd, weights, cache.view(torch.int16), *contexts, contexts.pages.stride(0),
         scores, scores.stride(0), tokens, run, HEADS=heads, BLOCK=PREFILL_KEYS, num_warps=4, num_stages=3,
     )  # fmt: skip
     return scores
@@ -53,24 +56,27 @@ def _new_scores(weights: torch.Tensor, width: int) -> torch.Tensor:
 
 
 @triton.jit
-def _widen(codes):
-    """e4m3 bytes as fp16, exactly, over SHRINK. Ampere has no fp8: move the bits, and leave the exponent's bias."""
-    return ((codes.to(tl.int16) << 7) & ~0x4000).to(tl.float16, bitcast=True)
+def _widen(words):
+    """The even and the odd e4m3 bytes as fp16, exactly, over SHRINK.
+
+    Ampere has no fp8. So a byte's sign goes to bit 15 and the rest to bits 13 to 7; only the exponent's bias differs.
+    """
+    even, odd = (words << 8 >> 1) & ~0x4000, (words >> 1) & ~0x407F
+    return even.to(tl.float16, bitcast=True), odd.to(tl.float16, bitcast=True)
 
 
 @triton.jit
 def _load_keys(cache, pages, position, length):
-    exists = position < length
-    page = cache + tl.load(pages + position // PAGE, mask=exists, other=0).to(tl.int64) * PAGE_BYTES
+    """Past `length` these are other keys, or garbage, which harms only its own score."""
+    page = cache + tl.load(pages + position // PAGE, mask=position < length, other=0).to(tl.int64) * PAGE_WORDS
     row = position % PAGE
-    codes = tl.load((page + row * DIM)[:, None] + tl.arange(0, DIM)[None, :], mask=exists[:, None], other=0)
-    scales = tl.load((page + PAGE * DIM).to(tl.pointer_type(tl.float32)) + row, mask=exists, other=0.0)
-    return _widen(codes), scales
+    even, odd = _widen(tl.load((page + row * WORDS)[:, None] + tl.arange(0, WORDS)[None, :]))
+    return even, odd, tl.load((page + PAGE * WORDS).to(tl.pointer_type(tl.float32)) + row)
 
 
 @triton.jit
-def _weigh(keys, query, weight):
-    return tl.sum(tl.maximum(tl.dot(keys, query), 0.0) * weight[None, :], 1)
+def _weigh(k_even, k_odd, q_even, q_odd, weight):
+    return tl.sum(tl.maximum(tl.dot(k_odd, q_odd, tl.dot(k_even, q_even)), 0.0) * weight[None, :], 1)
 
 
 @triton.jit(do_not_specialize=["requests", "lengths", "pages", "pages_stride", "topk"])
@@ -82,12 +88,13 @@ def _decode(
     length = tl.load(lengths + token)
     pages += tl.load(requests + token).to(tl.int64) * pages_stride
     head = token * HEADS + tl.arange(0, HEADS)
-    query = _widen(tl.load(queries + head[None, :] * DIM + tl.arange(0, DIM)[:, None]))  # [DIM, HEADS]
+    q_even, q_odd = _widen(tl.load(queries + head[None, :] * WORDS + tl.arange(0, WORDS)[:, None]))  # [WORDS, HEADS]
     weight = tl.load(weights + head) * (SHRINK * SHRINK)
     for first in range(tl.program_id(0) * BLOCK, tl.where(length > topk, length, 0), tl.num_programs(0) * BLOCK):
         position = first + tl.arange(0, BLOCK)
-        keys, scales = _load_keys(cache, pages, position, length)
-        tl.store(scores + token * scores_stride + position, _weigh(keys, query, weight) * scales, position < length)
+        k_even, k_odd, scales = _load_keys(cache, pages, position, length)
+        row = _weigh(k_even, k_odd, q_even, q_odd, weight) * scales
+        tl.store(scores + token * scores_stride + position, row, mask=position < length)
 
 
 @triton.jit(do_not_specialize=["requests", "lengths", "pages", "pages_stride", "tokens", "run"])
@@ -101,10 +108,11 @@ def _prefill(
     if tl.program_id(0) * BLOCK >= longest:
         return
     position = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    keys, scales = _load_keys(cache, pages + tl.load(requests).to(tl.int64) * pages_stride, position, longest)
+    k_even, k_odd, scales = _load_keys(cache, pages + tl.load(requests).to(tl.int64) * pages_stride, position, longest)
     scales *= SHRINK
     for token in range(start, stop):
         head = token * HEADS + tl.arange(0, HEADS)
-        query = tl.load(queries + head.to(tl.int64)[None, :] * DIM + tl.arange(0, DIM)[:, None])
-        row = _weigh(keys, query, tl.load(weights + head)) * scales
-        tl.store(scores + tl.cast(token, tl.int64) * scores_stride + position, row, position < longest - (stop - 1 - token))
+        query = queries + head.to(tl.int64)[None, :] * DIM + tl.arange(0, WORDS)[:, None]
+        row = _weigh(k_even, k_odd, tl.load(query), tl.load(query + WORDS), tl.load(weights + head)) * scales
+        length = longest - (stop - 1 - token)
+        tl.store(scores + tl.cast(token, tl.int64) * scores_stride + position, row, mask=position < length)

@@ -1,0 +1,39 @@
+"""What the two GPU benchmarks share: the backend from this checkout, and a table of figures beside their targets."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).resolve().parent
+BACKEND = HERE.parent / "roles/vllm_runtime/files/vllm-ampere"
+# This directory must leave the path: transformers would take kernels.py for a library of the same name.
+sys.path[:] = [str(BACKEND / "src"), str(BACKEND / "tests"), *(p for p in sys.path if Path(p).resolve() != HERE)]
+
+
+class Figure(NamedTuple):
+    work: str
+    theirs: float
+    ours: float
+    target: float  # their time over ours
+
+
+def require_hopper() -> str:
+    """Return the card's name."""
+    import torch
+
+    if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
+        sys.exit("Found no Hopper GPU. This benchmark needs one, since it times vLLM's Hopper kernels beside ours.")
+    return str(torch.cuda.get_device_name())
+
+
+def report(figures: list[Figure], unit: str) -> int:
+    """Print the table, and return the exit status: 1 if any target is missed."""
+    print(f"{'work':<44}{'Hopper ' + unit:>12}{'ours ' + unit:>12}{'ratio':>8}{'target':>8}")
+    missed = False
+    for work, theirs, ours, target in figures:
+        met = theirs / ours >= target
+        missed |= not met
+        print(f"{work:<44}{theirs:>12.2f}{ours:>12.2f}{theirs / ours:>8.3f}{target:>8.2f}  {'met' if met else 'MISSED'}")
+    return int(missed)

@@ -1,0 +1,115 @@
+"""The shared kernel tests, and the sizes and machinery that only a GPU has."""
+
+import pytest
+import torch
+from support.kernel_tests import A100_SMS, KernelTests, both_score_kernels
+from vllm_ampere import reference
+from vllm_ampere.cases import TOPK, Cases
+from vllm_ampere.checks import MismatchError, check_attention, check_scores, check_selection
+from vllm_ampere.indexer import keep_best
+from vllm_ampere.kernels.attention import sparse_attention
+from vllm_ampere.kernels.scores import decode_scores, prefill_scores
+
+LONG = 128 * 1024
+
+
+class TestOnGpu(KernelTests):
+    pass
+
+
+@pytest.mark.parametrize("kind", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("tokens", [1, 2, 5, 8, 17, 32, 64, 100, 300])
+def test_attention_in_every_launch_shape(device, tokens, kind):
+    check_attention(Cases(device).attention([5000], new=tokens, dtype=kind), A100_SMS)
+
+
+def test_attention_at_128k(device):
+    check_attention(Cases(device).attention([LONG, 7, LONG - 1], new=2), A100_SMS)
+
+
+@both_score_kernels
+def test_scores_at_128k(device, kernel):
+    check_scores(kernel, Cases(device).scores([LONG], new=5), A100_SMS)
+
+
+def test_attention_past_2_to_the_31_elements_of_cache(device):
+    check_attention(Cases(device, first_page=2**31 // (64 * 576) + 1).attention([3000, 100]), A100_SMS)
+
+
+@both_score_kernels
+def test_scores_past_2_to_the_31_words_of_cache(device, kernel):
+    check_scores(kernel, Cases(device, first_page=2**32 // (64 * 132) + 1).scores([3000], new=2), A100_SMS)
+
+
+@both_score_kernels
+def test_scores_past_2_to_the_31_elements_of_output(device, kernel):
+    case = Cases(device).scores([300], new=130)
+    found = kernel(*case, 2**24, 0, A100_SMS)[-1, :300]
+    torch.testing.assert_close(found.double(), reference.scores(*case)[-1], rtol=1e-4, atol=1e-3)
+
+
+def test_a_graph_captured_on_padding_replays_real_lengths(device):
+    totals = [5000, 2049, 64, 0]
+    attention, scoring = Cases(device).attention(totals), Cases(device).scores(totals)
+    lengths = scoring.contexts.lengths.clone()
+    zeros = torch.zeros_like(lengths)
+
+    def step():
+        scores = decode_scores(*scoring, 8192, TOPK, A100_SMS)
+        keep_best(scores, zeros, scoring.contexts.lengths, attention.selection)
+        return scores, sparse_attention(*attention, A100_SMS)
+
+    for case in (attention, scoring):
+        case.contexts.lengths.zero_()
+    step()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        scores, out = step()
+    for case in (attention, scoring):
+        case.contexts.lengths.copy_(lengths)
+    graph.replay()
+
+    check_selection(scores[:2], lengths[:2], attention.selection[:2])
+    torch.testing.assert_close(scores[0, :5000].double(), reference.scores(*scoring)[0], rtol=1e-4, atol=1e-3)
+    torch.testing.assert_close(out.double(), reference.sparse_attention(*attention), rtol=0.02, atol=0.01)
+
+
+SCORES = {
+    "spread": lambda noise: noise,
+    "clustered": lambda noise: 100 + noise / 100,
+    "a few ulps apart": lambda noise: -1 + noise * 1e-6,
+    "tied": lambda noise: noise.round(),
+    "all equal": lambda noise: noise * 0,
+    "past fp16": lambda noise: noise * 1e9,
+    "below fp16": lambda noise: noise * 1e-12,
+}
+
+
+def selection_case(device, shape, lengths):
+    noise = torch.randn(len(lengths), max(lengths), generator=torch.Generator(device).manual_seed(0), device=device)
+    lengths = torch.tensor(lengths, dtype=torch.int32, device=device)
+    scores = SCORES[shape](noise).masked_fill(torch.arange(noise.shape[1], device=device) >= lengths[:, None], torch.nan)
+    return scores, lengths, torch.full((len(lengths), TOPK), 5, dtype=torch.int32, device=device)
+
+
+@pytest.mark.parametrize("shape", SCORES)
+def test_top_k_equals_torch(device, shape):
+    scores, lengths, selection = selection_case(device, shape, [0, 1, 63, 2047, 2048, 2049, 9000, 32768, LONG, 2 * LONG])
+    keep_best(scores, torch.zeros_like(lengths), lengths, selection)
+    check_selection(scores, lengths, selection)
+
+
+def test_the_top_k_that_vllm_would_use_on_ampere_loses_clustered_scores(device):
+    scores, lengths, selection = selection_case(device, "clustered", [9000, 20000, 32768])
+    workspace = torch.zeros(1 << 20, dtype=torch.uint8, device=device)
+    torch.ops._C.persistent_topk(scores, lengths, selection, workspace, TOPK, 32768)
+    with pytest.raises(MismatchError, match="top-k did not select"):
+        check_selection(scores, lengths, selection)
+
+
+def test_prefill_scratch_stays_within_its_allowance(device):
+    case = Cases(device).scores([16384], new=8192)
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    scores = prefill_scores(*case, 16384, TOPK, A100_SMS)
+    assert torch.cuda.max_memory_allocated() - before - scores.nbytes < 256 << 20

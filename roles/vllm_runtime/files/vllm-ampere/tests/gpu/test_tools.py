@@ -1,0 +1,59 @@
+"""The self-test and compute-sanitizer, each in a process of its own."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support.processes import PACKAGE, environment
+
+
+def run(scratch, *command, **variables):
+    variables |= {name: os.environ[name] for name in ["TRITON_OVERRIDE_ARCH"] if name in os.environ}
+    return subprocess.run(
+        command, env=environment(scratch) | variables, cwd=scratch, capture_output=True, text=True, check=False
+    )
+
+
+def break_a_copy(scratch, file, old, new):
+    """Python finds the copy first, as it lies in the working directory."""
+    path = shutil.copytree(PACKAGE / "src/vllm_ampere", scratch / "vllm_ampere") / "kernels" / file
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def sanitize(scratch, tool):
+    if not shutil.which("compute-sanitizer"):
+        pytest.skip("compute-sanitizer comes with the CUDA toolkit")
+    sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9"]
+    ours = [f"--kernel-name=kne={name}" for name in ("_attend", "_merge", "_decode", "_prefill", "_find_contexts")]
+    # Uncached, each tensor is an allocation of its own, so that an overrun leaves it.
+    command = [*sanitizer, *ours, sys.executable, "-m", "vllm_ampere", "selftest"]
+    return run(scratch, *command, PYTORCH_NO_CUDA_MEMORY_CACHING="1")
+
+
+def test_selftest_passes(tmp_path):
+    done = run(tmp_path, sys.executable, "-m", "vllm_ampere", "selftest")
+    assert done.returncode == 0, done.stderr
+    assert "GPU 0" in done.stdout
+
+
+def test_selftest_names_a_broken_kernel(tmp_path):
+    break_a_copy(tmp_path, "attention.py", "sums * fade + shares", "sums + shares")
+    done = run(tmp_path, sys.executable, "-m", "vllm_ampere", "selftest")
+    print(done.stderr)
+    assert done.returncode == 1
+    assert "GPU 0: MismatchError: sparse attention is off its reference" in done.stderr
+
+
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
+def test_compute_sanitizer_finds_nothing(tmp_path, tool):
+    done = sanitize(tmp_path, tool)
+    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
+    assert "selftest passed" in done.stdout
+
+
+def test_compute_sanitizer_would_find_an_overrun(tmp_path):
+    break_a_copy(tmp_path, "attention.py", "mask=entry < TOPK, other=-1", "mask=entry < 9 * TOPK, other=-1")
+    assert "Invalid __global__ read" in sanitize(tmp_path, "memcheck").stdout

@@ -1,0 +1,107 @@
+"""Kernel tests that run both in Triton's interpreter and on a GPU. Each suite gives `device` and `dtype`."""
+
+import pytest
+import torch
+from vllm_ampere import reference
+from vllm_ampere.cases import TOPK, Cases
+from vllm_ampere.checks import check_attention, check_scores
+from vllm_ampere.kernels.attention import sparse_attention
+from vllm_ampere.kernels.contexts import Contexts, find_contexts
+from vllm_ampere.kernels.scores import decode_scores, prefill_scores
+
+A100_SMS = 108
+EDGES = (0, 1, 63, 64, 65, 2047, 2048, 2049)
+both_score_kernels = pytest.mark.parametrize("kernel", [decode_scores, prefill_scores])
+
+
+class KernelTests:
+    @pytest.mark.parametrize("sms", [1, 16])
+    def test_attention_at_every_edge(self, device, dtype, sms):
+        check_attention(Cases(device).attention(EDGES, dtype=dtype), sms)
+
+    @pytest.mark.parametrize("heads", [4, 8, 12, 16, 32, 64])
+    def test_attention_for_any_number_of_heads(self, device, dtype, heads):
+        check_attention(Cases(device).attention([300], new=2, heads=heads, dtype=dtype, topk=128), sms=8)
+
+    @pytest.mark.parametrize("sms", [1, 8])
+    def test_attention_over_empty_holed_and_stale_selections(self, device, dtype, sms):
+        case = Cases(device).attention([500] * 4, dtype=dtype, topk=256)
+        case.selection[0] = -1
+        case.selection[1, :-1] = -1
+        case.selection[2, ::3] = -1
+        case.selection[3, ::2] += 10**6  # another token's selection, past this one's context
+        check_attention(case, sms)
+        assert not sparse_attention(*case, sms)[0].any()
+
+    def test_attention_ignores_the_selection_of_a_short_context(self, device, dtype):
+        case = Cases(device).attention([100, 128], dtype=dtype, topk=128)
+        expected = sparse_attention(*case, 1)
+        case.selection.fill_(7)
+        assert torch.equal(sparse_attention(*case, 1), expected)
+
+    def test_attention_with_logits_too_large_to_exponentiate(self, device, dtype):
+        check_attention(Cases(device).attention([300], dtype=dtype, topk=256)._replace(scale=8.0), sms=2)
+
+    def test_decode_scores_at_every_edge(self, device):
+        check_scores(decode_scores, Cases(device).scores(EDGES), sms=4)
+
+    def test_decode_scores_of_draft_tokens_and_padding(self, device):
+        check_scores(decode_scores, Cases(device).scores([130, 2, 0, 65], new=4), sms=4)
+
+    @pytest.mark.parametrize("total", EDGES)
+    def test_prefill_scores_at_every_edge(self, device, total):
+        check_scores(prefill_scores, Cases(device).scores([total], new=3), A100_SMS)
+
+    def test_prefill_scores_of_a_later_request_across_blocks(self, device):
+        case = Cases(device).scores([100, 270], new=37)
+        part = slice(37, None)
+        case = case._replace(queries=case.queries[part], weights=case.weights[part], contexts=case.contexts.of(part))
+        check_scores(prefill_scores, case, A100_SMS)
+
+    @both_score_kernels
+    @pytest.mark.parametrize("heads", [4, 8, 16, 32, 64])
+    def test_scores_for_any_number_of_heads(self, device, kernel, heads):
+        check_scores(kernel, Cases(device).scores([200], new=3, heads=heads), sms=1)
+
+    @both_score_kernels
+    @pytest.mark.parametrize("side", ["keys", "queries"])
+    def test_every_finite_e4m3_code_is_read_exactly(self, device, kernel, side):
+        """Position j scores exactly code j: one side holds the codes, the other ones, and relu(x) - relu(-x) is x."""
+        codes = torch.tensor([code for code in range(256) if code & 127 != 127], dtype=torch.uint8, device=device)
+        one, position = 0x38, torch.arange(254, device=device)
+        signed_ones = one | codes & 128
+        queries, weights, cache, contexts = Cases(device).scores([254])
+        page, row = contexts.pages[0, position // 64], position % 64
+        keys, scales = cache.flatten(1).split([64 * 128, 64 * 4], 1)
+        keys.zero_().unflatten(1, (64, 128))[page, row, position % 127] = codes if side == "keys" else signed_ones
+        scales.view(torch.float32).fill_(1)
+        queries.view(torch.uint8).zero_()[0, :2, :127] = (signed_ones if side == "keys" else codes).view(2, 127)
+        weights[0, 0], weights[0, 1] = 1, -1
+
+        found = kernel(queries, weights, cache, contexts, 254, 0, 1)
+
+        assert torch.equal(found[0, :254], codes.view(torch.float8_e4m3fn).float())
+
+    @both_score_kernels
+    def test_scores_stay_inside_their_row(self, device, kernel, monkeypatch):
+        case = Cases(device).scores([70], new=3)
+        canvas = torch.full((4, 512), 12345.0, device=device)
+        monkeypatch.setattr("vllm_ampere.kernels.scores._new_scores", lambda *_: canvas[:3, :80])
+        kernel(*case, 70, 0, 1)
+        assert (canvas[:3, :68] != 12345).all()
+        assert (canvas[:, 70:] == 12345).all() and (canvas[3] == 12345).all()
+
+    def test_decode_scores_begin_just_past_topk(self, device):
+        case = Cases(device).scores([TOPK + 1])
+        found = decode_scores(*case, TOPK + 1, TOPK, 1)[0, : TOPK + 1]
+        torch.testing.assert_close(found.double(), reference.scores(*case)[0], rtol=1e-4, atol=1e-3)
+
+    def test_contexts_of_a_ragged_batch_with_padding(self, device):
+        def ints(*values):
+            return torch.tensor(values, dtype=torch.int32, device=device)
+
+        # One plain decode, one with three drafts, a chunk of prefill, a padding request, and two padding tokens.
+        out = Contexts(ints(9).repeat(607), ints(9).repeat(607), ints(0).repeat(4, 64))
+        find_contexts(ints(0, 1, 5, 605, 605), ints(3000, 70, 1000, 0), out)
+        assert out.requests.tolist() == [0] + [1] * 4 + [2] * 600 + [0] * 2
+        assert out.lengths.tolist() == [3000, 67, 68, 69, 70, *range(401, 1001), 0, 0]

@@ -1,0 +1,29 @@
+"""Environments for processes that run vLLM with the plugin from this checkout, whether or not it is installed."""
+
+import os
+import re
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parents[2]
+
+
+def environment(scratch, pose=False):
+    """`scratch` receives the entry point. With `pose`, the process takes a newer GPU for an A100."""
+    entry_point = re.search(r'entry-points\."(.+)"\]\n(\w+) = "(.+)"', (PACKAGE / "pyproject.toml").read_text())
+    metadata = Path(scratch) / "site/vllm_ampere-0.dist-info"
+    metadata.mkdir(parents=True, exist_ok=True)
+    (metadata / "METADATA").write_text("Name: vllm-ampere\nVersion: 0\n")
+    (metadata / "entry_points.txt").write_text("[{}]\n{} = {}\n".format(*entry_point.groups()))
+
+    paths = [PACKAGE / "src", PACKAGE / "tests", metadata.parent]
+    paths += [PACKAGE / "tests/support/pose_as_a100"] if pose else []
+    paths += filter(None, [os.environ.get("PYTHONPATH")])
+    inherited = {k: v for k, v in os.environ.items() if k not in ("TRITON_INTERPRET", "TRITON_OVERRIDE_ARCH")}
+    return inherited | {
+        "PYTHONPATH": os.pathsep.join(map(str, paths)),
+        "HF_HUB_OFFLINE": "1",
+        "VLLM_NO_USAGE_STATS": "1",
+        "VLLM_HOST_IP": "127.0.0.1",
+        "VLLM_USE_FLASHINFER_SAMPLER": "0",
+        "VLLM_DEEP_GEMM_WARMUP": "skip",
+    }

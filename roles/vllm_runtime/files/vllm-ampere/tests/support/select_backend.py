@@ -1,0 +1,77 @@
+"""Ask vLLM's real selector about a card that need not exist, before and after it loads its plugins.
+
+    python -m support.select_backend MAJOR MINOR VISIBLE_GPUS
+
+Prints a JSON object as its last line.
+"""
+
+import functools
+import json
+import sys
+import types
+
+import torch
+
+
+def pretend(major, minor, visible):
+    """Stand in for the two things that need a driver: vLLM's CUDA extension, and a tensor made at import."""
+    sys.modules["vllm._C_stable_libtorch"] = types.ModuleType("vllm._C_stable_libtorch")
+    for query in ("cutlass_scaled_mm_supports_fp8", "cutlass_scaled_mm_supports_block_fp8"):
+        setattr(torch.ops._C, query, lambda capability: False)
+    zeros = torch.zeros
+    torch.zeros = lambda *a, device=None, **k: zeros(*a, device="meta" if device == "cuda" else device, **k)
+
+    from vllm import platforms
+    from vllm.platforms.cuda import NonNvmlCudaPlatform
+    from vllm.platforms.interface import DeviceCapability
+
+    class Card(NonNvmlCudaPlatform):
+        get_device_capability = classmethod(lambda cls, device_id=0: DeviceCapability(major, minor))
+        device_count = classmethod(lambda cls: visible)
+
+    platforms.current_platform = Card()
+    return Card
+
+
+def choices(card):
+    from vllm.v1.attention.selector import AttentionSelectorConfig
+
+    def choose(head_size=576, cache="auto", **kind):
+        try:
+            return card.get_attn_backend_cls(None, AttentionSelectorConfig(head_size, torch.bfloat16, cache, 64, **kind), 8)
+        except ValueError as error:
+            return str(error).partition(" for ")[0]
+
+    sparse = functools.partial(choose, use_mla=True, use_sparse=True)
+    return {"sparse": sparse(), "fp8": sparse(cache="fp8"), "mla": choose(use_mla=True), "dense": choose(128)}
+
+
+def indexer():
+    """Build the layer on a host where DeepGEMM cannot be imported, and see what would run."""
+    from vllm.model_executor.layers.sparse_attn_indexer import SparseAttnIndexer
+    from vllm.utils.deep_gemm import is_deep_gemm_supported
+    from vllm.v1.attention.backends.mla.indexer import DeepseekV32IndexerBackend
+
+    sys.modules["deep_gemm"] = sys.modules["vllm.third_party.deep_gemm"] = None
+    try:
+        SparseAttnIndexer(None, 128, "ue8m0", 2048, 128, 4096, 4096, None)
+    except RuntimeError as error:
+        return str(error)
+    assert not is_deep_gemm_supported()
+    return DeepseekV32IndexerBackend.get_builder_cls().__module__
+
+
+def main():
+    card = pretend(*map(int, sys.argv[1:]))
+    from vllm.config import VllmConfig, set_current_vllm_config
+    from vllm.plugins import load_general_plugins
+
+    with set_current_vllm_config(VllmConfig()):
+        stock = choices(card) | {"indexer": indexer()}
+        load_general_plugins()
+        plugged = choices(card) | {"indexer": indexer()}
+    print(json.dumps({"stock": stock, "plugged": plugged, "hooked": "vllm_ampere.hooks" in sys.modules}))
+
+
+if __name__ == "__main__":
+    main()
