@@ -51,6 +51,7 @@ def create(lab: Lab, specs: Sequence[Spec]) -> None:
         host = Host(lab, spec.name)
         host.wait_for_ssh()
         _let_uv_link(host, owner="root" if spec.sudo else images.LOGIN)
+        host.run("python3 -c pass")  # caches the bytecode of sitecustomize, lest the product be blamed for it
 
 
 def destroy(lab: Lab) -> None:

@@ -79,7 +79,8 @@ def uv_cache(image: Path, locks: Sequence[Path]) -> Path:
 def _compile_bytecode(image: Path, directory: Path) -> None:
     """Once here, or on every host of every run. Some wheels hold files that do not compile, which does no harm."""
     script = 'mount --bind "$1" "$0/mnt" && mount --rbind /dev "$0/dev" && exec chroot "$0" /usr/bin/python3 -Bc "$2"'
-    program = "import compileall; compileall.compile_dir('/mnt', quiet=2, workers=0)"
+    # uv refuses a wheel with a __pycache__ among its scripts.
+    program = "import compileall, re; compileall.compile_dir('/mnt', rx=re.compile('[.]data/'), quiet=2, workers=0)"
     run("unshare", "--mount", "sh", "-c", script, image, directory, program)
 
 

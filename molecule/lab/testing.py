@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 from .hosts import Host
 from .images import LOGIN
 from .network import Lab
-from .system import CHECKOUT, wait_for
+from .system import CHECKOUT, run, wait_for
 
 if TYPE_CHECKING:
     import pytest
 
 # What logging in and running any module touches.
-NOISE = re.compile(r"(tmp|var/log|var/lib/systemd|root/\.ansible|home/\w+/\.ansible)(/|$)")
+NOISE = re.compile(r"(tmp|var/log|var/lib/systemd|root/\.ansible|home/\w+/\.ansible)/")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -52,12 +52,10 @@ def play(playbook: str, *options: str, limit: str = "all", fails: bool = False, 
     return Outcome(done.stdout)
 
 
-def written(host: Host) -> dict[str, int]:
+def written(host: Host) -> set[str]:
     """All that a host has written since it was made: each path, with a file's time of change."""
-    paths = {str(path.relative_to(host.disk)): path for path in host.disk.rglob("*")}
-    return {
-        name: 0 if path.is_dir() else path.lstat().st_ctime_ns for name, path in paths.items() if not NOISE.match(name)
-    }
+    listing = run("find", host.disk, "-type", "d", "-printf", r"%P/\n", "-o", "-printf", r"%P %C@\n")
+    return {line for line in listing.splitlines() if not NOISE.match(line)}
 
 
 class Server:

@@ -14,4 +14,4 @@ def test_the_hosts_are_as_bare_as_the_scenario_claims():
 def test_check_mode_foresees_changes_and_writes_nothing():
     before = {name: written(host) for name, host in HOSTS.items()}
     assert play("site", "--check", "--diff").changed == set(HOSTS)
-    assert {name: written(host) for name, host in HOSTS.items()} == before
+    assert [(name, entry) for name, host in HOSTS.items() for entry in written(host) ^ before[name]] == []

@@ -67,4 +67,4 @@ def test_it_survives_a_reboot():
 
 
 def written_outside_the_server():
-    return {name: time for name, time in written(SERVER.host).items() if f"{SERVER.home}/work/" not in f"/{name}"}
+    return {entry for entry in written(SERVER.host) if not f"/{entry}".startswith(f"{SERVER.home}/work/")}
