@@ -49,7 +49,16 @@ def memory(host: Host) -> Result | None:
             f"Found {min(sizes.values()):.1f} GiB on {_named(small)}, and the model needs {needed:g} GiB on each. "
             "Use larger GPUs, or a profile that fits these.",
         )
-    return _untold(host, sizes, "the memory") or Result("pass", f"Each GPU has {min(sizes.values()):.1f} GiB or more.")
+    if untold := _untold(host, sizes, "the memory"):
+        return untold
+    weights_gb, total_gb = host.plan["preflight"]["weights_gb"] or 0, sum(sizes.values()) * 2**30 / 1e9
+    if total_gb < weights_gb:
+        return Result(
+            "fail",
+            f"The {len(sizes)} planned GPUs hold {total_gb:.0f} GB together, and the weights take {weights_gb:g} GB. "
+            "Raise tensor_parallel_size, or for another model set gpu_preflight_weights_gb.",
+        )
+    return Result("pass", f"Each GPU has {min(sizes.values()):.1f} GiB or more.")
 
 
 def compute_capability(host: Host) -> Result | None:

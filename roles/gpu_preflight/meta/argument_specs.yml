@@ -20,6 +20,6 @@ argument_specs:
         type: str
       gpu_preflight_weights_gb:
         description:
-          - An estimate of the weights' size, in GB, for an early warning about disk space. Profiles set it.
+          - An estimate of the weights' size, in GB, which the GPUs must hold and the disk should. Profiles set it.
           - The exact size is checked before the download.
         type: float

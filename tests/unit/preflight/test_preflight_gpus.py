@@ -88,6 +88,13 @@ def test_sentences_for_numbers_are_unknown_and_block_only_required_checks(machin
     assert unknown == {"gpu_memory": True, "compute_capability": True, "gpu_processes": False}
 
 
+def test_too_few_gpus_for_the_weights_are_refused(machine):
+    machine.plan["preflight"]["weights_gb"] = 474
+    assert machine.outcomes()["gpu_memory"]["status"] == "pass"
+    machine.plan["serve"]["gpus"] = list("0123")
+    assert "4 planned GPUs hold 344 GB together" in machine.says("gpu_memory")
+
+
 def test_a_capability_that_is_no_number_is_refused(machine):
     machine.plan["preflight"]["min_compute_capability"] = "sm_80"
     assert "Write it like 8.0" in machine.says("compute_capability")
