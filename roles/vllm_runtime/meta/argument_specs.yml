@@ -11,9 +11,10 @@ argument_specs:
           - How vLLM is made fit.
           - V(bundled) is stock vLLM with this collection's Ampere backend, V(stock) is the same without the backend,
             and V(cpu) serves small models with no GPU.
+          - V(overlay) lays the files of vLLM's pull request 38476 over 0.23.0, and V(cherry_pick) applies its commits.
         type: str
         default: bundled
-        choices: [bundled, cpu, stock]
+        choices: [bundled, cherry_pick, cpu, overlay, stock]
       vllm_runtime_kind:
         description: What holds vLLM.
         type: str
@@ -23,6 +24,42 @@ argument_specs:
         description:
           - A Python on the host that already has the recipe's version of vLLM, in place of a build.
           - Nothing is installed into it. What the recipe adds is kept under the root directory.
+        type: str
+      vllm_runtime_overlay:
+        description: For V(overlay), a directory or tarball on the controller that holds the files, in place of git.
+        type: path
+      vllm_runtime_patch_repo:
+        description: The git URL that the pull request is fetched from. The recipe sets it.
+        type: str
+      vllm_runtime_patch_ref:
+        description: The pull request's ref there. The recipe sets it.
+        type: str
+      vllm_runtime_patch_commit:
+        description: The commit that O(vllm_runtime_patch_ref) must name. The recipe pins its own ref.
+        type: str
+      vllm_runtime_base_repo:
+        description: For V(cherry_pick), the git URL of the base. Unset, it is O(vllm_runtime_patch_repo).
+        type: str
+      vllm_runtime_base_ref:
+        description: For V(cherry_pick), the ref to apply the pull request to. The recipe sets it.
+        type: str
+      vllm_runtime_base_commit:
+        description: The commit that O(vllm_runtime_base_ref) must name.
+        type: str
+      vllm_runtime_base_wheel:
+        description: For V(cherry_pick) on another base, the URL of the wheel that holds its binaries, ending in C(#sha256=HASH).
+        type: str
+      vllm_runtime_resolution:
+        description: For V(cherry_pick), a directory or tarball on the controller with your version of each file in conflict.
+        type: path
+      vllm_runtime_ray:
+        description: Build the variant that also has Ray.
+        type: bool
+        default: false
+      vllm_runtime_cuda_compat:
+        description:
+          - The directory of NVIDIA's forward-compatibility libraries, on the host for a venv and else in the image.
+          - They are used only on a host whose driver is too old for the runtime. Unset, the usual places are tried.
         type: str
       vllm_runtime_python:
         description:
