@@ -19,4 +19,5 @@ verifier:
   options:
     p: lab.testing
     verbose: true
+    tb: short
     durations: 10

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .hosts import Host
-from .images import LOGIN
+from .images import LOGIN, LOGIN_UID
 from .network import Lab
 from .system import CHECKOUT, run, wait_for
 
@@ -67,7 +67,8 @@ class Server:
         self.root = f"/home/{LOGIN}/.local/share/glm-fleet" if rootless else "/opt/glm-fleet"
         self.home = f"{self.root}/hosts/{name}"
         self.unit = f"vllm-{name}.service" if rootless else "vllm.service"
-        self.systemctl = f"systemctl --user --machine={LOGIN}@" if rootless else "systemctl"
+        as_user = f"runuser --user={LOGIN} -- env XDG_RUNTIME_DIR=/run/user/{LOGIN_UID}"
+        self.systemctl = f"{as_user} systemctl --user" if rootless else "systemctl"
 
     def __repr__(self) -> str:
         return self.host.name
@@ -84,7 +85,7 @@ class Server:
     def processes(self) -> dict[int, str]:
         """The command lines of the service account's processes, less those that come with logging in."""
         rows = (line.split(maxsplit=2) for line in self.host.run("ps -eww -o user=,pid=,args=").splitlines())
-        logins = ("sshd:", "/lib/systemd/", "(sd-pam)", "systemd-stdio-bridge")
+        logins = ("sshd:", "/lib/systemd/", "(sd-pam)")
         return {int(pid): args for user, pid, args in rows if user == self.user and not args.startswith(logins)}
 
     def pid(self, command: str = " -m vllm.entrypoints.cli.main serve ") -> int:

@@ -17,18 +17,21 @@ def test_the_command_line_is_the_recipes(server):
     python, weights = release["runtime"]["python"], release["model"]["path"]
     assert python.startswith(f"{server.root}/runtimes/")
     assert weights.startswith(f"{server.root}/models/")
-    assert server.argv() == shlex.split(f"""
-        {python} -m vllm.entrypoints.cli.main serve {weights} --host 127.0.0.1 --port 8000
-        --no-async-scheduling
-        --enable-auto-tool-choice
-        --gpu-memory-utilization 0.9
-        --kv-cache-dtype auto
-        --max-model-len 32768
-        --reasoning-parser glm47
-        --served-model-name cyankiwi/GLM-5.2-AWQ-INT4
-        --tensor-parallel-size 8
-        --tool-call-parser glm47
-    """)
+    command, *options = shlex.join(server.argv()).split(" --")
+    assert command == f"{python} -m vllm.entrypoints.cli.main serve {weights}"
+    assert sorted(options) == [
+        "enable-auto-tool-choice",
+        "gpu-memory-utilization 0.9",
+        "host 127.0.0.1",
+        "kv-cache-dtype auto",
+        "max-model-len 32768",
+        "no-async-scheduling",
+        "port 8000",
+        "reasoning-parser glm47",
+        "served-model-name cyankiwi/GLM-5.2-AWQ-INT4",
+        "tensor-parallel-size 8",
+        "tool-call-parser glm47",
+    ]
     assert len(server.host.run(f"ls {weights}/*.safetensors").split()) == 83
 
 

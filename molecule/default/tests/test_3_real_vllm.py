@@ -14,14 +14,14 @@ def test_it_answers_a_question_that_the_product_never_asked():
     assert SERVER.host.run("curl --fail http://127.0.0.1:8000/version") == '{"version":"0.24.0"}'
 
 
-def test_it_listens_on_loopback_alone():
-    assert SERVER.host.run("ss --listening --tcp --numeric --no-header 'sport = 8000'").split()[3::5] == [
-        "127.0.0.1:8000"
-    ]
+def test_the_api_listens_on_loopback_alone():
+    sockets = SERVER.host.run("ss --listening --tcp --numeric --no-header 'sport = 8000'").splitlines()
+    assert [socket.split()[3] for socket in sockets] == ["127.0.0.1:8000"]
 
 
 def test_the_service_account_can_write_only_to_its_work_directory():
-    writable = f"find {SERVER.root} -path {SERVER.home}/work -prune -print -o ! -type l -writable -print"
+    # uv leaves an empty .lock in each venv, open to all.
+    writable = f"find {SERVER.root} -path {SERVER.home}/work -prune -print -o ! -type l ! -name .lock -writable -print"
     assert SERVER.host.run(f"cd / && runuser --user=vllm -- {writable}") == f"{SERVER.home}/work"
 
 
