@@ -7,13 +7,15 @@ Lay `files` on its import path, run each of `steps` with it, and pass the checks
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from ..errors import FleetError
 
 IMPORTS = ("torch", "transformers", "vllm", "vllm.engine.arg_utils")
+# Files from git. They are sent only when a build is due, so their commits name it in their place.
+FETCHED = "glm_fleet_build/fetched/"
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Build:
     steps: list[list[str]]  # arguments for the runtime's Python; uv is on the PATH if the host has it
     imports: list[str]
     at_least: dict[str, str]  # the oldest version that will do, by distribution
+    commits: dict[str, str]
+    any_base: bool  # a patch is judged by its base's source, so the version of vLLM need not be `vllm`
 
     @classmethod
     def of(cls, recipe: Mapping[str, Any], sources: Mapping[str, Any]) -> Build:
@@ -32,10 +36,17 @@ class Build:
             vllm=recipe["vllm"],
             lock=sources["lock"],
             files=sources["files"],
-            steps=recipe.get("steps", []),
-            imports=[*IMPORTS, *recipe.get("imports", [])],
+            steps=[*sources.get("steps", []), *recipe.get("steps", [])],
+            imports=[*IMPORTS, *recipe.get("imports", []), *sources.get("imports", [])],
             at_least=recipe.get("at_least", {}),
+            commits=sources.get("commits", {}),
+            any_base="patch" in recipe,
         )
+
+    def identity(self) -> dict[str, Any]:
+        """All that makes one build differ from another."""
+        files = {name: text for name, text in self.files.items() if not name.startswith(FETCHED)}
+        return {**asdict(self), "files": files}
 
 
 def require_processor(plan: Mapping[str, Any], cpuinfo: Path = Path("/proc/cpuinfo")) -> None:

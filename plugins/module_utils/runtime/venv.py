@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +42,7 @@ def _describe(plan: Mapping[str, Any], build: Build) -> dict[str, Any]:
     prebuilt = settings.get("prebuilt") and interpreters.locate(settings["prebuilt"], "vllm_runtime_prebuilt")
     # A prebuilt Python owes nothing to the lock, so a new lock must not restart its server.
     base = {"lock": None, "prebuilt": prebuilt} if prebuilt else {"python": interpreters.identity(plan)}
-    name = content_id({"kind": "venv", **asdict(build), **base})
+    name = content_id({"kind": "venv", **build.identity(), **base})
     home = Layout.of(plan).runtimes / name
     return {
         "id": name,
