@@ -35,7 +35,19 @@ ENGINES = {
     "mtp1": ({"model": "bf16", "async_scheduling": False, **mtp(1)}, ["mixed", "cached_prefix"]),
     "mtp3-int4-async": ({"model": "int4", "async_scheduling": True, **mtp(3)}, ["mixed", "preempted"]),
 }
-RECORDED_ON_H100 = {}
+RECORDED_ON_H100 = {
+    ("plain", "prefill"): 0.1309,
+    ("plain", "mixed"): 0.1160,
+    ("plain", "cached_prefix"): 0.1441,
+    ("plain", "preempted"): 0.0781,
+    ("int4-async", "prefill"): 0.1310,
+    ("int4-async", "mixed"): 0.1158,
+    ("int4-async", "preempted"): 0.0776,
+    ("mtp1", "mixed"): 0.1168,
+    ("mtp1", "cached_prefix"): 0.1463,
+    ("mtp3-int4-async", "mixed"): 0.1121,
+    ("mtp3-int4-async", "preempted"): 0.0776,
+}
 RUNS = [(engine, workload) for engine, (_, workloads) in ENGINES.items() for workload in workloads]
 
 
