@@ -15,7 +15,8 @@ def test_uninstall_leaves_no_process_or_unit_and_keeps_the_weights():
 
     for server in SERVERS:
         assert server.processes() == {}
-        assert server.unit_property("LoadState") == "not-found"
+        assert server.unit_property("ActiveState") == "inactive"
+        assert server.unit not in server.host.run(f"{server.systemctl} list-unit-files")
         assert server.host.run("find /etc/systemd /home -path '*/systemd/*' -name 'vllm*'") == ""
         assert server.host.run(hashing[server]) == weights[server]
     assert not play("uninstall").changed
