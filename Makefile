@@ -11,7 +11,8 @@ NEEDS_VLLM := $(if $(filter file,$(origin VLLM_PYTHON)),$(VLLM)/ready)
 export VLLM_PYTHON
 IN_DEV := PATH="$(CURDIR)/$(DEV)/bin:$$PATH"
 
-.PHONY: demo demo-stop test lint test-collection test-backend test-fleet test-gpu bench-kernels bench-slice docs lock
+.PHONY: demo demo-stop test lint test-collection test-backend test-fleet test-gpu bench-kernels bench-slice docs
+.PHONY: lock lock-runtimes
 
 demo: $(DEMO)/ready
 	$(DEMO)/bin/ansible-playbook -i inventories/demo site.yml $(ARGS)
@@ -52,6 +53,9 @@ lock:
 	  uv pip compile --quiet --universal --python-version $$([ $$name = uv ] && echo 3.9 || echo 3.11) \
 	    --generate-hashes --no-header --no-annotate --output-file requirements/$$name.txt requirements/$$name.in; \
 	done
+
+lock-runtimes:
+	tools/lock.sh
 
 $(DEMO)/ready $(DEV)/ready: .build/%/ready: requirements/%.txt
 	tools/venv.sh $(@D) $^

@@ -31,4 +31,4 @@
   tasks:
     - name: Show what is served
       ansible.builtin.debug:
-        msg: "{{ vllm_serve_verified.summary | default('A real run would do this. ' ~ vllm_serve_switch.msg) }}"
+        msg: "{{ vllm_serve_verified.text | default('A real run would do this. ' ~ vllm_serve_switch.msg) }}"

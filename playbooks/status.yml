@@ -15,4 +15,4 @@
 
     - name: Show its status
       ansible.builtin.debug:
-        msg: "{{ vllm_serve_status.server }}"
+        msg: "{{ vllm_serve_status.text }}"

@@ -30,6 +30,10 @@ server:
       C(uptime_seconds), C(recent_deaths), C(previous) and C(last_failure).
   returned: success
   type: dict
+text:
+  description: The same as lines to print.
+  returned: success
+  type: str
 """
 
 from ansible.module_utils.basic import AnsibleModule

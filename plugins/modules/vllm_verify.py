@@ -32,6 +32,10 @@ summary:
   description: C(url), C(curl), C(release), C(model), C(runtime), C(kv_cache_tokens), and what the C(checks) saw.
   returned: success
   type: dict
+text:
+  description: The same as lines to print.
+  returned: success
+  type: str
 failed_checks:
   description: What each failed check saw, by name.
   returned: when the server answers wrongly

@@ -34,6 +34,14 @@ def describe_server(deployment: Deployment, log: str) -> dict[str, Any]:
     }
 
 
+def as_text(server: Mapping[str, Any]) -> str:
+    """Lines that Ansible prints as they are, so that the curl line can be copied."""
+    facts = {name: value for name, value in server.items() if name != "checks" and value is not None}
+    lines = [f"{name.replace('_', ' ') + ':':<17}{value}" for name, value in facts.items()]
+    lines += [f"{'check:':<17}{name}, {seen}" for name, seen in server.get("checks", {}).items()]
+    return "\n".join(lines)
+
+
 def status(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     layout = Layout.of(params["plan"])
     state, start = State.read(layout), Start.read(layout)
@@ -45,9 +53,11 @@ def status(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         server["log"] = str(start.log_path(layout))
         server["uptime_seconds"] = round(time.time() - start.began) if start.running else None
         server["recent_deaths"] = len(start.deaths)
-    server["previous"] = state.previous["release"]["id"] if state.previous else None
-    server["last_failure"] = state.failed[-1] if state.failed else None
-    return {"changed": False, "server": {name: value for name, value in server.items() if value is not None}}
+    if state.previous:
+        server["previous"] = state.previous["release"]["id"]
+    if state.failed:
+        server["last_failure"] = "release {release} at {at}: {cause}".format(**state.failed[-1])
+    return {"changed": False, "server": server, "text": as_text(server)}
 
 
 def _health(deployment: Deployment | None, start: Start | None) -> str:

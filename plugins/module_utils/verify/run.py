@@ -14,7 +14,7 @@ from ..serve.starts import Start
 from ..state import Deployment, State, fingerprint
 from .checks import KINDS, WrongAnswer
 from .client import Client, NoAnswer
-from .report import describe_server
+from .report import as_text, describe_server
 
 POLL_S = 0.5
 LAST_WORDS_S = 3  # a dying server drops its connections before it has logged why
@@ -65,7 +65,8 @@ def verify(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         watch.raise_if_ended()
         raise watch.failure(f"{error} If it hangs, run with `-e vllm_serve_restart=true`.") from error
     watch.raise_if_ended()
-    return {"changed": False, "summary": {**describe_server(deployment, watch.log), "checks": results}}
+    summary = {**describe_server(deployment, watch.log), "checks": results}
+    return {"changed": False, "summary": summary, "text": as_text(summary)}
 
 
 def _wait_until_ready(watch: Watch, client: Client, timeout_s: int) -> None:

@@ -6,4 +6,4 @@
 
 - name: Show what the checks saw
   ansible.builtin.debug:
-    msg: "{{ vllm_verify_result.summary }}"
+    msg: "{{ vllm_verify_result.text }}"
