@@ -50,8 +50,14 @@ class Site:
         query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
         self.newer_card = float(subprocess.check_output(query).split()[0]) >= 9
         search_path = os.pathsep.join(filter(None, [str(SUPPORT / "pose_as_a100"), os.environ.get("PYTHONPATH")]))
-        as_a100 = {"vllm_serve_environment": {"PYTHONPATH": search_path}} if self.newer_card else {}
-        self.hosts = {"ours": {**as_a100}, "stock": {**as_a100, "vllm_runtime_recipe": "stock"}}
+        as_a100 = {"PYTHONPATH": search_path} if self.newer_card else {}
+        self.hosts = {
+            "ours": {"vllm_serve_environment": as_a100},
+            "stock": {
+                "vllm_serve_environment": {**as_a100, "POSE_ALLOWS_DEEP_GEMM_IMPORT": "1"},
+                "vllm_runtime_recipe": "stock",
+            },
+        }
         if self.newer_card:
             self.hosts["hopper"] = {"vllm_runtime_recipe": "stock"}
         for variables in self.hosts.values():
