@@ -8,12 +8,21 @@ from typing import Any
 
 import tomllib
 
-FILES = Path(__file__).parents[2] / "roles/vllm_runtime/files"
+from .runtime_steps import LOCKS, Additions, lock
+
+FILES = LOCKS.parent
 
 
-def collect(recipe: Mapping[str, Any]) -> dict[str, Any]:
+def collect(recipe: Mapping[str, Any], added: Additions | None = None) -> dict[str, Any]:
+    added = added or Additions()
     files = {path: text for name in recipe.get("plugins", ()) for path, text in as_installed(FILES / name).items()}
-    return {"lock": (FILES / f"locks/vllm-{recipe['vllm']}.txt").read_text(encoding="utf-8"), "files": files}
+    return {
+        "lock": lock(f"vllm-{recipe['vllm']}"),
+        "files": {**files, **added.files},
+        "steps": added.steps,
+        "imports": added.imports,
+        "fetched_from": added.fetched_from,
+    }
 
 
 def as_installed(project: Path) -> dict[str, str]:

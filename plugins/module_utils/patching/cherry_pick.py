@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 import shutil
 import tempfile
-import zipfile
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -20,8 +18,7 @@ from .recipe import INDEXER, Sources
 
 # The CUDA stub, and what is never installed.
 DROPPED = re.compile(r"csrc/.*/nvfp4_quant_entry\.cu|(benchmarks|docs|examples|tests|tools|\.\w+)/.*|.*\.md")
-# Declares the compiled operators to Python, so a wheel whose copy differs was built from other kernels.
-BINDINGS = "vllm/_custom_ops.py"
+UNUSED = re.compile(r"benchmarks|csrc|docs|examples|tests|\..*")
 
 
 class Picked(NamedTuple):
@@ -42,7 +39,6 @@ def prepare(dest: Path, base: Revision, pull_request: Revision, resolution: Sour
         repository.text("checkout", "--quiet", "--detach", picked.base)
         _pick(repository, _net_change(repository, fork, picked.pull_request), resolution or {})
         patch(scratch / "vllm", {})
-        # The build takes its list of data files from git.
         repository.text("add", "--all")
         repository.text("commit", "--quiet", "--allow-empty", "--message", f"Cherry-pick {picked.pull_request}")
         scratch.rename(dest)
@@ -51,35 +47,13 @@ def prepare(dest: Path, base: Revision, pull_request: Revision, resolution: Sour
     return picked
 
 
-def install_environment(source: Path, wheel: Path, sha256: str) -> dict[str, str]:
-    """The variables under which installing `source` compiles nothing and takes its binaries from `wheel` alone.
-
-    vLLM's build checks no hash, and without a wheel's location it quietly downloads a nightly.
-    """
-    digest = hashlib.sha256()
-    with wheel.open("rb") as file:
-        for block in iter(partial(file.read, 2**20), b""):
-            digest.update(block)
-    if digest.hexdigest() != sha256.lower().removeprefix("sha256:"):
-        raise FleetError(f"{wheel} has SHA-256 {digest.hexdigest()}, not the pinned {sha256}. Download it again.")
-    try:
-        with zipfile.ZipFile(wheel) as archive:
-            bindings = archive.read(BINDINGS)
-            (metadata,) = (name for name in archive.namelist() if name.endswith(".dist-info/METADATA"))
-    except (zipfile.BadZipFile, KeyError, ValueError) as error:
-        raise FleetError(f"{wheel} is not a wheel of vLLM. Give the wheel that was built from the base.") from error
-    version = metadata.removeprefix("vllm-").partition(".dist-info")[0]
-    if bindings != (source / BINDINGS).read_bytes():
-        raise FleetError(
-            f"{wheel} ({version}) was built from another base: its {BINDINGS} differs from the source's. "
-            "Give the wheel that was built from the base."
-        )
-    return {
-        "VLLM_USE_PRECOMPILED": "1",
-        "VLLM_PRECOMPILED_WHEEL_LOCATION": str(wheel.resolve()),
-        "VLLM_VERSION_OVERRIDE": version,
-        "VLLM_TARGET_DEVICE": "cuda",
-    }
+def archive(source: Path) -> bytes:
+    """What installing a prepared tree takes, as a zip archive."""
+    repository = Repository(source)
+    needed = [name for name in repository.paths("ls-tree", "--name-only", "HEAD") if not UNUSED.fullmatch(name)]
+    packed = source.absolute() / ".git/source.zip"
+    repository.text("archive", "--output", str(packed), "HEAD", "--", *needed)
+    return packed.read_bytes()
 
 
 def _fork_point(repository: Repository, picked: Picked, base: Revision) -> str:
@@ -127,7 +101,7 @@ def _pick(repository: Repository, change: str, resolution: Sources) -> None:
     refuse(
         sorted(set(conflicts) - set(resolved)),
         "The pull request conflicts with this base in a way that is not known. Use the base v0.23.0, "
-        "or supply a resolution: a directory or tarball with the finished text of",
+        "or supply a resolution in vllm_runtime_resolution: a directory or tarball with the finished text of",
     )
     refuse(
         [path for path in resolved if not (repository.path / path).is_file()],

@@ -94,7 +94,9 @@ class Repository:
             raise FleetError(f"Cannot ask {revision.url} for {ref}: {_complaint(done)} Check the URL and the network.")
         listed = {name: commit for commit, name in map(str.split, os.fsdecode(done.stdout).splitlines())}
         # In git's own order. An annotated tag is listed twice, and ^{} marks its commit.
-        names = (f"{prefix}{ref}{mark}" for prefix in ("", "refs/", "refs/tags/", "refs/heads/") for mark in ("^{}", ""))
+        names = (
+            f"{prefix}{ref}{mark}" for prefix in ("", "refs/", "refs/tags/", "refs/heads/") for mark in ("^{}", "")
+        )
         return next((listed[name] for name in names if name in listed), None)
 
     def read(self, name: str) -> bytes | None:

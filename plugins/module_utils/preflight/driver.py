@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
+from ..runtime import compat, packages
+from ..runtime.compat import NATIVE_DRIVER, numbers
 from .host import Host
 from .results import Result
 
-# The driver that came with each CUDA. An older one of the same major version cannot compile that CUDA's PTX.
-NATIVE_DRIVER = {"12.8": "570.26", "12.9": "575.51", "13.0": "580.65"}
-FORWARD_BRANCHES = (535, 550, 565, 570, 575)
-
 
 def driver(host: Host) -> Result | None:
-    cuda = host.plan["build"].get("cuda")
+    plan, cuda = host.plan, compat.cuda_of(host.plan)
     if not cuda:
         return None
     found, needed = host.gpus[0]["driver"], NATIVE_DRIVER.get(cuda)
@@ -24,38 +20,35 @@ def driver(host: Host) -> Result | None:
         return Result("unknown", "nvidia-smi does not tell the driver's version. See why with `nvidia-smi -q`.")
     if not needed:
         return Result("unknown", f"The driver that CUDA {cuda} needs is not known here. See NVIDIA's release notes.")
-    libraries = _libraries(host.plan["serve"]["environment"], cuda) or found
-    if _version(libraries) < _version(found):
+    too_old = f"The driver is {found}, and CUDA {cuda} needs {needed} or newer."
+    if compat.bridges(found, cuda):
+        return _through_libraries(plan, found, cuda, too_old)
+    if numbers(found) < numbers(needed):
+        return Result("fail", f"{too_old} Upgrade it: no forward-compatibility libraries support this branch.")
+    selected = compat.libraries_in(compat.selected(plan, cuda)) if plan["runtime"]["kind"] == "venv" else []
+    if selected and numbers(selected[0].version) < numbers(found):
         return Result(
             "fail",
-            f"vllm_serve_environment selects CUDA compatibility libraries {libraries}, which fail with error 803 on "
-            f"the newer driver {found}. Remove them from it.",
+            f"vllm_serve_environment selects CUDA compatibility libraries {selected[0].version}, which fail with "
+            f"error 803 on the newer driver {found}. Remove them from it.",
         )
-    if _version(found) >= _version(needed):
-        return Result("pass", f"Driver {found} runs CUDA {cuda}.")
-    too_old = f"The driver is {found}, and CUDA {cuda} needs {needed} or newer."
-    if _version(found)[0] not in FORWARD_BRANCHES:
-        return Result("fail", f"{too_old} Upgrade it: no forward-compatibility libraries support this branch.")
-    if _version(libraries) >= _version(needed):
-        return Result("pass", f"Driver {found} runs CUDA {cuda} through compatibility libraries {libraries}.")
+    return Result("pass", f"Driver {found} runs CUDA {cuda}.")
+
+
+def _through_libraries(plan: Mapping[str, Any], found: str, cuda: str, too_old: str) -> Result:
+    if plan["runtime"]["kind"] != "venv":
+        return Result(
+            "warn",
+            f"{too_old} The server will use the compatibility libraries at {compat.in_image(plan)} in the image, "
+            "which cannot be seen from here. If it keeps them elsewhere, set vllm_runtime_cuda_compat.",
+        )
+    if libraries := compat.on_host(plan, cuda):
+        return Result("pass", f"Driver {found} runs CUDA {cuda} through compatibility libraries {libraries.version}.")
+    named = plan["runtime"].get("cuda_compat")
+    lacking = f" vllm_runtime_cuda_compat is {named}, which holds no libcuda.so.1 that is so new." if named else ""
+    command = packages.install_command(plan, [f"cuda-compat-{cuda.replace('.', '-')}"])
     return Result(
         "fail",
-        f"{too_old} Upgrade it, or install cuda-compat-{cuda.replace('.', '-')} and, in vllm_serve_environment, set "
-        "VLLM_ENABLE_CUDA_COMPATIBILITY to 1 and VLLM_CUDA_COMPATIBILITY_PATH to the directory of its libcuda.",
+        f"{too_old}{lacking} Upgrade it, or run `{command}` with NVIDIA's CUDA repository enabled. Without root, "
+        "unpack that package and set vllm_runtime_cuda_compat to its compat directory.",
     )
-
-
-def _libraries(environment: Mapping[str, Any], cuda: str) -> str | None:
-    """The version of the libcuda that the server's environment puts ahead of the driver's own."""
-    folders = str(environment.get("LD_LIBRARY_PATH", "")).split(":")
-    if str(environment.get("VLLM_ENABLE_CUDA_COMPATIBILITY")).strip().lower() in ("1", "true"):
-        folders = [environment.get("VLLM_CUDA_COMPATIBILITY_PATH", ""), f"/usr/local/cuda-{cuda}/compat", *folders]
-    for folder in filter(None, folders):
-        for library in Path(folder).glob("libcuda.so.*"):
-            if match := re.fullmatch(r"libcuda\.so\.(\d+(?:\.\d+)+)", library.resolve().name):
-                return match[1]
-    return None
-
-
-def _version(text: str) -> tuple[int, ...]:
-    return tuple(map(int, text.split(".")))

@@ -39,10 +39,12 @@ def check_versions(runtime: Mapping[str, Any], build: Build, plan: Mapping[str, 
     for name, wanted in {"vllm": build.vllm, **build.at_least}.items():
         version = found[name][0] if found[name] else None
         exact = name == "vllm"
+        if version and exact and build.any_base:
+            continue
         if not version or (version.partition("+")[0] != wanted if exact else _numbers(version) < _numbers(wanted)):
             raise FleetError(
-                f"{runtime['python']} has {f'{name} {version}' if version else f'no {name}'}, and recipe "
-                f"{runtime['recipe']} needs {wanted}{'' if exact else ' or newer'}. {_advice(runtime)}"
+                f"{_name(runtime)} has {f'{name} {version}' if version else f'no {name}'}, and recipe "
+                f"{runtime['recipe']} needs {wanted}{'' if exact else ' or newer'}. {advice_for(runtime)}"
             )
     return [path for name, (_, folder) in found.items() for path in Path(folder).glob(f"{name}-*-info")]
 
@@ -59,14 +61,21 @@ def _ask(runtime: Mapping[str, Any], plan: Mapping[str, Any], script: str, argum
     answers = [line for line in done.stdout.splitlines() if line.startswith(('{"', '["'))]
     if done.returncode or not answers:
         raise FleetError(
-            f"{runtime['python']} failed its import checks as {user}:\n{last_lines(done)}\n{_advice(runtime)}"
+            f"{_name(runtime)} failed its import checks as {user}:\n{last_lines(done)}\n{advice_for(runtime)}"
         )
     return json.loads(answers[-1])
 
 
-def _advice(runtime: Mapping[str, Any]) -> str:
+def _name(runtime: Mapping[str, Any]) -> str:
+    return str(runtime.get("image") or runtime["python"])
+
+
+def advice_for(runtime: Mapping[str, Any]) -> str:
     if runtime.get("prebuilt"):
-        return "Name another Python in vllm_runtime_prebuilt, or unset it to have one built."
+        what = "image" if runtime.get("image") else "Python"
+        return f"Name another {what} in vllm_runtime_prebuilt, or unset it to have one built."
+    if runtime.get("image"):
+        return "The build was discarded. Mend the cause, or name another base in vllm_runtime_base_image."
     return "The build was discarded. Mend the cause and run again; if a package is damaged, `uv cache clean` first."
 
 

@@ -48,4 +48,4 @@ class Commands:
 
 def last_lines(done: subprocess.CompletedProcess[str]) -> str:
     lines = (done.stderr.strip() or done.stdout.strip()).splitlines()
-    return "\n".join(lines[-12:]) or f"exit status {done.returncode}"
+    return "\n".join(lines[-30:]) or f"exit status {done.returncode}"

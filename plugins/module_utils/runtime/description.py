@@ -14,8 +14,9 @@ from typing import Any
 from ..errors import FleetError
 
 IMPORTS = ("torch", "transformers", "vllm", "vllm.engine.arg_utils")
-# Files from git. They are sent only when a build is due, so their commits name it in their place.
-FETCHED = "glm_fleet_build/fetched/"
+STEPS_PACKAGE = "glm_fleet_build"
+# Files from git are sent only when a build is due, so `fetched_from` names the build in their place.
+FETCHED = f"{STEPS_PACKAGE}/fetched/"
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Build:
     steps: list[list[str]]  # arguments for the runtime's Python; uv is on the PATH if the host has it
     imports: list[str]
     at_least: dict[str, str]  # the oldest version that will do, by distribution
-    commits: dict[str, str]
+    fetched_from: dict[str, str]
     any_base: bool  # a patch is judged by its base's source, so the version of vLLM need not be `vllm`
 
     @classmethod
@@ -39,7 +40,7 @@ class Build:
             steps=[*sources.get("steps", []), *recipe.get("steps", [])],
             imports=[*IMPORTS, *recipe.get("imports", []), *sources.get("imports", [])],
             at_least=recipe.get("at_least", {}),
-            commits=sources.get("commits", {}),
+            fetched_from=sources.get("fetched_from", {}),
             any_base="patch" in recipe,
         )
 
@@ -47,6 +48,11 @@ class Build:
         """All that makes one build differ from another."""
         files = {name: text for name, text in self.files.items() if not name.startswith(FETCHED)}
         return {**asdict(self), "files": files}
+
+
+def variant_environment(plan: Mapping[str, Any]) -> dict[str, str]:
+    """What the Ray variant sets for the server."""
+    return {"RAY_enable_ipc": "true"} if plan["runtime"].get("ray") else {}
 
 
 def require_processor(plan: Mapping[str, Any], cpuinfo: Path = Path("/proc/cpuinfo")) -> None:

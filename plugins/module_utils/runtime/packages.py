@@ -55,7 +55,7 @@ def ensure_packages(plan: Mapping[str, Any], commands: Commands, check_mode: boo
     if not will_install(plan):
         raise FleetError(f"The runtime needs {', '.join(names)}, which this host lacks. {by_hand}")
     if not check_mode:
-        _install(plan["host"]["os_family"], names, commands, by_hand)
+        install(plan["host"]["os_family"], names, commands, by_hand)
         if still := missing_packages(plan):
             raise FleetError(
                 f"Installing {', '.join(still)} did not supply the compiler or Python.h. "
@@ -64,7 +64,7 @@ def ensure_packages(plan: Mapping[str, Any], commands: Commands, check_mode: boo
     return {"changed": True, "packages": names, "diff": {"before": "", "after": "".join(f"{n}\n" for n in names)}}
 
 
-def _install(family: str, names: list[str], commands: Commands, advice: str) -> None:
+def install(family: str, names: list[str], commands: Commands, advice: str) -> None:
     argv = [*INSTALL[family], *names]
     if family == "Debian":
         # One broken source fails the update, yet the others may hold all that we need.

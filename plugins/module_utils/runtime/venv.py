@@ -12,7 +12,7 @@ from ..errors import FleetError
 from ..files import content_id, make_directory
 from ..layout import Layout
 from . import interpreters, store
-from .checks import check_imports, check_versions
+from .checks import advice_for, check_imports, check_versions
 from .commands import Commands
 from .description import Build, require_processor
 from .kinds import Sandbox, launch
@@ -59,22 +59,35 @@ def _describe(plan: Mapping[str, Any], build: Build) -> dict[str, Any]:
 def _build(
     plan: Mapping[str, Any], build: Build, runtime: Mapping[str, Any], home: Path, search_path: str, commands: Commands
 ) -> list[Path]:
-    if runtime["prebuilt"]:
-        target, needs = home / "plugins", [Path(runtime["python"])]
-    else:
+    if not runtime["prebuilt"]:
         _install(plan, build, home, search_path, commands)
-        target, needs = site_packages(home), vital_paths(home)
+    target = home / "plugins" if runtime["prebuilt"] else site_packages(home)
     for name, text in build.files.items():
         make_directory((target / name).parent)
         (target / name).write_text(text, encoding="utf-8")
     _share(home)
-    needs += check_versions(runtime, build, plan)
-    for step in build.steps:
-        job = launch(runtime, step, Sandbox("build", {**(plan["serve"]["environment"] or {}), "PATH": search_path}))
-        commands.run(f"run `python {' '.join(step)}`", job.argv, environment=job.environment)
+    needs = check_versions(runtime, build, plan)
+    if build.steps:
+        _run_steps(plan, build, runtime, search_path, commands)
+        _share(home)
+        needs = check_versions(runtime, build, plan)  # a step may have replaced vLLM
+    needs += [Path(runtime["python"])] if runtime["prebuilt"] else vital_paths(home)
     ours = [path for top in {Path(name).parts[0] for name in build.files} for path in (target / top).rglob("*")]
     needs += [path for path in ours if "__pycache__" not in path.parts]
     return needs + check_imports(runtime, build, plan)
+
+
+def _run_steps(
+    plan: Mapping[str, Any], build: Build, runtime: Mapping[str, Any], search_path: str, commands: Commands
+) -> None:
+    compiling = {"UV_COMPILE_BYTECODE": "1"} if _read_only(plan) else {}
+    sandbox = Sandbox("build", {**(plan["serve"]["environment"] or {}), **compiling, "PATH": search_path})
+    advice = (
+        advice_for(runtime) if runtime["prebuilt"] else "The build was discarded, and no other runtime was touched."
+    )
+    for step in build.steps:
+        job = launch(runtime, step, sandbox)
+        commands.run(f"run `python {' '.join(step)}`", job.argv, environment=job.environment, advice=advice)
 
 
 def _install(plan: Mapping[str, Any], build: Build, home: Path, search_path: str, commands: Commands) -> None:
@@ -87,9 +100,12 @@ def _install(plan: Mapping[str, Any], build: Build, home: Path, search_path: str
     uv = Uv(Path(program), commands)
     uv.require_cache_space(home, plan["build"]["size_gb"])
     uv.create(home, interpreters.for_runtime(plan))
-    # An account that cannot write here would compile every module again, in every process of every start.
-    read_only = other_account(plan["release"]["user"]) is not None
-    uv.install(home, build.lock, f"vLLM {build.vllm}", compile_bytecode=read_only)
+    uv.install(home, build.lock, f"vLLM {build.vllm}", compile_bytecode=_read_only(plan))
+
+
+def _read_only(plan: Mapping[str, Any]) -> bool:
+    """An account that cannot write here would compile every module again, in every process of every start."""
+    return other_account(plan["release"]["user"]) is not None
 
 
 def _share(home: Path) -> None:

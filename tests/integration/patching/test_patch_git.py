@@ -1,4 +1,4 @@
-import hashlib
+import io
 import zipfile
 
 import pytest
@@ -62,6 +62,9 @@ def test_cherry_pick(pick, version):
     changed = git(source, "diff", "--name-only", "HEAD~").split()
     assert set(changed) == {f"vllm/{path}" for path in recipe.OVERLAY + recipe.FIXED}
     assert git(source, "status", "--porcelain") == ""
+    with zipfile.ZipFile(io.BytesIO(cherry_pick.archive(source))) as archive:
+        assert archive.read(INDEXER).decode() == files[recipe.INDEXER]
+        assert "setup.py" in archive.namelist() and pull_request.STUB not in archive.namelist()
     # Every line of the base survives, but for the error that became a warning.
     kept = {line.strip() for line in files[recipe.INDEXER].split("\n")}
     lost = [line for line in sources(version)[recipe.INDEXER].split("\n") if line.strip() not in kept]
@@ -104,20 +107,3 @@ def test_other_compiled_code_is_refused(upstream, pick):
     commit(upstream, "refs/heads/cuda", REF, {"csrc/new.cu": "// New.\n"})
     with pytest.raises(FleetError, match=r"Python only.*\n- csrc/new\.cu$"):
         pick("v0.23.0", "cuda")
-
-
-def test_the_wheel_is_hashed_and_matches_the_base(tmp_path):
-    wheel = tmp_path / "vllm.whl"
-    with zipfile.ZipFile(wheel, "w") as archive:
-        archive.writestr("vllm/_custom_ops.py", sources("0.23.0")["_custom_ops.py"])
-        archive.writestr("vllm-0.23.0.dist-info/METADATA", "")
-    digest = hashlib.sha256(wheel.read_bytes()).hexdigest()
-    source = pull_request.release("0.23.0")
-    environment = cherry_pick.install_environment(source, wheel, digest)
-    assert environment["VLLM_PRECOMPILED_WHEEL_LOCATION"] == str(wheel)
-    assert environment["VLLM_VERSION_OVERRIDE"] == "0.23.0"
-    assert all(name in (source / "setup.py").read_text() for name in environment)
-    with pytest.raises(FleetError, match="not the pinned"):
-        cherry_pick.install_environment(source, wheel, "0" * 64)
-    with pytest.raises(FleetError, match="another base"):
-        cherry_pick.install_environment(pull_request.release("0.24.0"), wheel, digest)

@@ -100,32 +100,6 @@ def test_a_capability_that_is_no_number_is_refused(machine):
     assert "Write it like 8.0" in machine.says("compute_capability")
 
 
-@pytest.mark.parametrize(
-    ("driver", "libraries", "switch", "expected"),
-    [
-        ("535.230.02", "580.95.05", "1", "pass: Driver 535.230.02 runs CUDA 13.0 through"),
-        ("535.230.02", "580.95.05", "0", "fail: The driver is"),
-        ("535.230.02", "575.57.08", "1", "fail: The driver is"),
-        ("560.35.03", "580.95.05", "true", "fail: The driver is"),
-        ("590.48.01", "580.95.05", "1", "fail: vllm_serve_environment selects"),
-        ("590.48.01", "580.95.05", "0", "pass"),
-    ],
-)
-def test_forward_compatibility_libraries(machine, tmp_path, driver, libraries, switch, expected):
-    (tmp_path / f"libcuda.so.{libraries}").touch()
-    machine.gpus(driver=driver)
-    environment = {"VLLM_ENABLE_CUDA_COMPATIBILITY": switch, "VLLM_CUDA_COMPATIBILITY_PATH": str(tmp_path)}
-    machine.plan["serve"]["environment"] = environment
-    assert machine.says("driver").startswith(expected)
-
-
-def test_libraries_on_the_library_path_count_too(machine, tmp_path):
-    (tmp_path / "libcuda.so.580.95.05").touch()
-    machine.gpus(driver="550.54.15")
-    machine.plan["serve"]["environment"] = {"LD_LIBRARY_PATH": f"/nowhere:{tmp_path}"}
-    assert machine.problems() == {}
-
-
 def test_all_problems_are_reported_at_once(machine):
     machine.gpus(count=4, memory_mib=40960, mig=[3])
     with pytest.raises(FleetError, match=r"^gpu-07 is not ready") as refusal:

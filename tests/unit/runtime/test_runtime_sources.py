@@ -36,7 +36,7 @@ def test_python_finds_each_recipes_plugin(tmp_path, recipe, groups):
     assert [point.group for distribution in found for point in distribution.entry_points] == groups
 
 
-@pytest.mark.parametrize("name", ["tools", "vllm-0.24.0"])
+@pytest.mark.parametrize("name", sorted(path.stem for path in FILES.glob("locks/*")))
 def test_a_lock_pins_everything_by_hash_and_names_no_host(name):
     text = (FILES / f"locks/{name}.txt").read_text()
     entries = [line for line in text.replace("\\\n", "").splitlines() if not line.startswith("#")]

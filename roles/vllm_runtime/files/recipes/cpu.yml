@@ -2,6 +2,7 @@
 # Stock vLLM and its own AVX2 kernels, for small models on a host with no GPU.
 build:
   vllm: "0.24.0"
+  image: vllm/vllm-openai:v0.24.0
   cuda: null
   size_gb: 12
   cpu_flags: [avx2, f16c]
