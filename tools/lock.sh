@@ -31,7 +31,7 @@ TOML
   { echo "# Written by tools/lock.sh for Python $pythons from: $*"; cat "$scratch/$name.txt"; } > "$locks/$name.txt"
 }
 
-# only_additions NAME BASE: leave in the lock NAME only the packages that BASE lacks. It must agree on the others.
+# only_additions NAME BASE: leave in the lock NAME only what BASE lacks. It must agree on the rest.
 only_additions() {
   local name=$1 base=$2
   pins() { grep -o '^[a-z0-9][^ ]*' "$scratch/$1.txt" | sort -u; }
@@ -39,7 +39,8 @@ only_additions() {
     echo "$name does not keep these versions of $base. Bound them in both." >&2
     exit 1
   fi
-  awk -F == 'NR == FNR { base[$1]; next } /^[^ ]/ { keep = !($1 in base) } keep' <(pins "$base") "$locks/$name.txt" \
+  # Whole lines are compared, as BASE may have a package for only some versions of Python.
+  awk 'NR == FNR { base[$0]; next } /^[^ ]/ { keep = !($0 in base) } keep' "$scratch/$base.txt" "$locks/$name.txt" \
     > "$scratch/additions.txt"
   cp "$scratch/additions.txt" "$locks/$name.txt"
 }

@@ -27,6 +27,11 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             return self._stage(self._task.args["plan"], task_vars or {})
         except FleetError as error:
             return {"failed": True, "msg": str(error)}
+        except OSError as error:
+            return {
+                "failed": True,
+                "msg": f"The controller could not prepare the build: {error}. Mend that and run again.",
+            }
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 

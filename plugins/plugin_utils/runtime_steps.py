@@ -34,8 +34,8 @@ class Additions:
         """The step's arguments are the names of its inputs."""
         if not self.steps:
             self.files[f"{STEPS_PACKAGE}/__init__.py"] = ""
-            for path in (path for pattern in SHIPPED for path in LIBRARY.glob(pattern)):
-                self.files[f"{STEPS_PACKAGE}/{path.relative_to(LIBRARY)}"] = path.read_text(encoding="utf-8")
+            for code in (code for pattern in SHIPPED for code in LIBRARY.glob(pattern)):
+                self.files[f"{STEPS_PACKAGE}/{code.relative_to(LIBRARY)}"] = code.read_text(encoding="utf-8")
         paths = []
         for file, content in inputs.items():
             if isinstance(content, str):

@@ -44,7 +44,7 @@ def wheel_requirement(plan: Mapping[str, Any]) -> str:
     named = re.fullmatch(r"((?:https?|file)://\S+\.whl)#sha256=([0-9a-fA-F]{64})", settings["base_wheel"])
     if not named:
         raise FleetError(
-            f"vllm_runtime_base_wheel is {settings['base_wheel']!r}. It must be the URL of a wheel and its hash, "
-            "as in https://HOST/NAME.whl#sha256=HASH or file:///PATH/NAME.whl#sha256=HASH."
+            "vllm_runtime_base_wheel must be the URL of a wheel with its hash, and no query: "
+            "https://HOST/NAME.whl#sha256=HASH or file:///PATH/NAME.whl#sha256=HASH."
         )
     return f"vllm @ {named[1]} --hash=sha256:{named[2].lower()}\n"

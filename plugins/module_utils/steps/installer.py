@@ -18,9 +18,10 @@ NETWORK_ADVICE = "If the host needs a proxy, a mirror or a wheelhouse, set vllm_
 
 def install_lock(lock: Path, what: str, target: Path | None = None) -> None:
     """Every file must have its hash. With a `target`, the packages go there and the Python is left alone."""
-    place = ["--no-compile", "--target", str(target)] if target else []
+    place = ["--target", str(target)] if target else []
     argv = [*_installer(), "--require-hashes", "--only-binary=:all:", *place, "-r", lock.name]
-    run(f"install {what}", argv, lock.parent, UNGUARDED, NETWORK_ADVICE)
+    environment = {"UV_COMPILE_BYTECODE": "0"} if target else UNGUARDED
+    run(f"install {what}", argv, lock.parent, environment, NETWORK_ADVICE)
 
 
 def install_wheel(wheel: Path) -> None:

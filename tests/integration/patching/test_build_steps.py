@@ -1,5 +1,6 @@
 """A recipe's files and steps, run as a build runs them, on vLLM's real source."""
 
+import hashlib
 import subprocess
 import sys
 import zipfile
@@ -55,7 +56,8 @@ def test_the_binaries_must_match_the_base(tmp_path):
         precompiled.build_environment(pull_request.release("0.24.0"), binaries, wheel)
 
 
-def test_a_wheel_with_another_hash_is_refused(tmp_path, monkeypatch):
+def test_a_wheel_is_taken_only_with_its_hash(tmp_path, monkeypatch):
+    monkeypatch.setenv("UV_COMPILE_BYTECODE", "1")  # as in an image, or for a service account
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "cache"))
     wheel, lock = tmp_path / "vllm-1-py3-none-any.whl", tmp_path / "wheel.txt"
     with zipfile.ZipFile(wheel, "w") as archive:
@@ -65,3 +67,6 @@ def test_a_wheel_with_another_hash_is_refused(tmp_path, monkeypatch):
     lock.write_text(f"vllm @ {wheel.as_uri()} --hash=sha256:{'0' * 64}\n")
     with pytest.raises(FleetError, match="Hash mismatch"):
         installer.install_lock(lock, "the wheel", tmp_path / "target")
+    lock.write_text(lock.read_text().replace("0" * 64, hashlib.sha256(wheel.read_bytes()).hexdigest()))
+    installer.install_lock(lock, "the wheel", tmp_path / "target")
+    assert (tmp_path / "target/vllm-1.dist-info").is_dir()

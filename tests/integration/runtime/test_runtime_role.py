@@ -73,3 +73,13 @@ def test_a_mirror_that_is_down_is_reported_without_its_password(play, tmp_path):
     assert "failed=1" in output and "set vllm_runtime_environment" in output
     assert "hunter2" not in output
     assert not list(tmp_path.glob("a root/tools/*"))
+
+
+def test_check_mode_fetches_no_pinned_patch(play, tmp_path):
+    output = play("--check", vllm_runtime_recipe="overlay", vllm_runtime_patch_repo=str(tmp_path / "no repository"))
+    assert "present: False False" in output and not (tmp_path / "a root").exists()
+
+
+def test_a_password_in_a_git_url_is_never_shown(play):
+    output = play("-vvv", vllm_runtime_recipe="overlay", vllm_runtime_patch_repo="https://me:hunter2@127.0.0.1:9/vllm")
+    assert "failed=1" in output and "holds credentials" in output and "hunter2" not in output

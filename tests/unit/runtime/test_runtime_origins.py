@@ -175,6 +175,7 @@ def test_a_recipe_asks_for_the_same_proof_as_the_filter(name, backend, line, fal
 
 @pytest.mark.parametrize("version", ["0.23.0", "0.24.0"])
 def test_ray_replaces_nothing_of_vllms(version):
-    ray, vllm = (set(re.findall(r"^[\w-]+", lock(f"{name}-{version}"), re.MULTILINE)) for name in ("ray-for", "vllm"))
-    assert {"ray", "pandas", "ipython", "bitsandbytes", "lm-format-enforcer", "torch-c-dlpack-ext"} <= ray | vllm
-    assert not ray & vllm
+    ray, vllm = (set(re.findall(r"^([\w-]+)==(\S+)", lock(f"{name}-{version}"), re.M)) for name in ("ray-for", "vllm"))
+    wanted = {"ray", "pandas", "ipython", "bitsandbytes", "lm-format-enforcer", "torch-c-dlpack-ext"}
+    assert wanted <= dict(ray | vllm).keys()
+    assert not dict(ray - vllm).keys() & dict(vllm).keys()
