@@ -20,4 +20,4 @@ verifier:
     p: lab.testing
     verbose: true
     tb: short
-    durations: 10
+    durations: "10"

@@ -44,6 +44,7 @@ def create(lab: Lab, specs: Sequence[Spec]) -> None:
     hosts_file = "".join(f"{ip} {name}\n" for ip, name in names.items())
     for spec, (image, uv_cache, mounts, _) in zip(specs, supplies):
         host = Host(lab, spec.name)
+        host.make_disk(spec.disk_in_memory)
         disks.install(host.disk, image, lab, spec, hosts_file)
         host.connect(spec.number)
         host.boot([uv_cache, image], [*mounts, *spec.nspawn_options])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .images import LOGIN
 from .network import NAMESPACES, NETWORK, Lab
-from .system import LabError, run, wait_for
+from .system import LabError, remove_tree, run, wait_for
 
 BOOT = Path(__file__).with_name("boot.sh")
 
@@ -40,6 +40,12 @@ class Host:
     def disk(self) -> Path:
         """The overlay's upper layer: all that differs from the image."""
         return self.directory / "disk"
+
+    def make_disk(self, in_memory: bool) -> None:
+        self.directory.mkdir(parents=True)
+        if in_memory:
+            # A venv is 100,000 small files, which take minutes to write to a disk and to delete again.
+            run("mount", "--types=tmpfs", "--options=size=64G,nr_inodes=0,mode=755", "lab", self.directory)
 
     def connect(self, number: int) -> None:
         run("ip", "netns", "add", self.namespace)
@@ -74,7 +80,7 @@ class Host:
             # The kernel takes its time to free a namespace, and the link's name may be needed again at once.
             subprocess.run(["ip", "-netns", self.namespace, "link", "delete", "eth0"], check=False)
             run("ip", "netns", "delete", self.namespace)
-        run("rm", "-rf", "--one-file-system", self.directory)
+        remove_tree(self.directory)
 
     def run(self, command: str) -> str:
         """Run a shell command as root. Ansible logs in as another user, so this never counts as its round trip."""

@@ -19,6 +19,7 @@ class Spec:
     number: int
     suite: str = "bookworm"
     packages: Sequence[str] = ()
+    disk_in_memory: bool = True
     sudo: bool = True
     linger: bool = False
     gpus: Mapping[str, object] | None = None

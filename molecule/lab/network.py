@@ -9,7 +9,7 @@ from ipaddress import IPv4Network
 from pathlib import Path
 
 from .cgroups import Cgroup
-from .system import CACHE, run
+from .system import CACHE, remove_tree, run
 
 NETWORK = IPv4Network("10.213.0.0/16")
 CONTROLLER = NETWORK[1]
@@ -70,7 +70,7 @@ class Lab:
         self.cgroup.remove()
         for namespace in (*NAMESPACES.glob(f"{self.namespace}.*"), *NAMESPACES.glob(self.namespace)):
             run("ip", "netns", "delete", namespace.name)
-        run("rm", "-rf", "--one-file-system", self.directory)
+        remove_tree(self.directory)
 
     def ip(self, *words: object) -> None:
         run("ip", "-netns", self.namespace, *words)

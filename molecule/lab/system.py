@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-CACHE = Path(os.environ.get("LAB_CACHE", "/var/cache/glm-fleet-lab"))
+CACHE = Path(os.environ.get("LAB_CACHE", "/var/cache/glm-fleet-lab")).resolve()
 
 
 class LabError(Exception):
@@ -31,6 +31,14 @@ def run(*argv: object, cwd: Path | None = None) -> str:
 def write(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
+
+
+def remove_tree(path: Path) -> None:
+    """Unmount what the lab mounted in a directory, and delete it."""
+    for mount in reversed(run("findmnt", "--list", "--noheadings", "--output=TARGET").splitlines()):
+        if Path(mount).is_relative_to(path):
+            run("umount", "--lazy", mount)
+    run("rm", "-rf", "--one-file-system", path)
 
 
 def wait_for(what: str, happened: Callable[[], object], timeout_s: float = 120, every_s: float = 0.25) -> None:
