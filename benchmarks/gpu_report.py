@@ -35,5 +35,7 @@ def report(figures: list[Figure], unit: str) -> int:
     for work, theirs, ours, target in figures:
         met = theirs / ours >= target
         missed |= not met
-        print(f"{work:<44}{theirs:>12.2f}{ours:>12.2f}{theirs / ours:>8.3f}{target:>8.2f}  {'met' if met else 'MISSED'}")
+        print(
+            f"{work:<44}{theirs:>12.2f}{ours:>12.2f}{theirs / ours:>8.3f}{target:>8.2f}  {'met' if met else 'MISSED'}"
+        )
     return int(missed)

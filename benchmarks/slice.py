@@ -87,7 +87,10 @@ class Engine:
     def __init__(self, stack: ExitStack, model: Path, name: str) -> None:
         pose, async_scheduling = ENGINES[name]
         scratch = model / name
-        variables = environment(scratch, pose) | {"VLLM_CACHE_ROOT": str(scratch), "VLLM_ENABLE_V1_MULTIPROCESSING": "0"}
+        variables = environment(scratch, pose) | {
+            "VLLM_CACHE_ROOT": str(scratch),
+            "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+        }
         self.log = scratch / "log"
         command = [sys.executable, __file__, str(model), json.dumps(async_scheduling)]
         log, pipe = stack.enter_context(self.log.open("w")), subprocess.PIPE
@@ -125,7 +128,8 @@ def main() -> int:
     hopper, ours, ours_async = (best([each[name] for each in rounds]) for name in ENGINES)
     status = report([Figure(work, hopper[work], ours[work], target) for work, target in TARGETS.items()], "ms")
     for work in TARGETS:
-        print(f"with async scheduling, {work}: {ours_async[work]:.2f} ms, {ours[work] / ours_async[work]:.2f} times as fast")
+        gain = ours[work] / ours_async[work]
+        print(f"with async scheduling, {work}: {ours_async[work]:.2f} ms, {gain:.2f} times as fast")
     return status
 
 

@@ -20,7 +20,6 @@ from .pieces import Piece, decode_pieces, prefill_pieces
 @dataclass
 class IndexerBatch(Batch):
     slot_mapping: torch.Tensor
-    zeros: torch.Tensor  # one for each token: where its scores begin
     decodes: list[Piece]
     prefills: list[Piece]
 
@@ -29,7 +28,6 @@ class IndexerBatchBuilder(BatchBuilder):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.topk = self.vllm_config.model_config.hf_text_config.index_topk
-        self.zeros = torch.zeros_like(self.lengths)
         self.budget = _scratch_bytes()
 
     def build(
@@ -44,9 +42,7 @@ class IndexerBatchBuilder(BatchBuilder):
             starts = step.query_start_loc_cpu[first_prefill:].tolist()
             longest = step.seq_lens_cpu_upper_bound[first_prefill:].tolist()
             prefills = prefill_pieces(starts, longest, self.topk, self.budget)
-        return IndexerBatch(
-            **vars(batch), slot_mapping=step.slot_mapping, zeros=self.zeros, decodes=decodes, prefills=prefills
-        )
+        return IndexerBatch(**vars(batch), slot_mapping=step.slot_mapping, decodes=decodes, prefills=prefills)
 
 
 def run_indexer(
@@ -81,19 +77,19 @@ def run_indexer(
         for tokens, width in pieces:
             contexts = batch.contexts.of(tokens)
             scores = score(queries[tokens], weights[tokens], cache, contexts, width, selection.shape[1], batch.sms)
-            keep_best(scores, batch.zeros, contexts.lengths, selection[tokens])
+            keep_best(scores, contexts.lengths, selection[tokens])
             del scores  # or two pieces would be held at once
     return selection
 
 
-def keep_best(scores: torch.Tensor, zeros: torch.Tensor, lengths: torch.Tensor, selection: torch.Tensor) -> None:
+def keep_best(scores: torch.Tensor, lengths: torch.Tensor, selection: torch.Tensor) -> None:
     """Write the positions of each row's highest scores, in no order, padded with -1.
 
-    This is vLLM's prefill kernel, which refines a crowded histogram bin until it is exact.
-    The one that vLLM would use for decoding on Ampere drops what does not fit the bin.
+    This kernel of vLLM's refines a crowded histogram bin until it is exact.
+    The one that vLLM would choose on Ampere, `persistent_topk`, drops what does not fit the bin.
     """
     rows, topk = selection.shape
-    ops.top_k_per_row_prefill(scores, zeros, lengths, selection, rows, scores.stride(0), 1, topk)
+    ops.top_k_per_row_decode(scores, 1, lengths, selection, rows, scores.stride(0), 1, topk)
 
 
 def _scratch_bytes() -> int:

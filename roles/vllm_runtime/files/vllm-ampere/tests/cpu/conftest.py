@@ -3,7 +3,14 @@ import os
 import pytest
 import torch
 
-os.environ["TRITON_INTERPRET"] = "1"  # read when a kernel is defined
+os.environ["TRITON_INTERPRET"] = "1"  # read when a kernel is defined, so before Triton is imported
+
+
+@pytest.fixture(scope="session", autouse=True)
+def inline_assembly():
+    from support.ptx import teach_interpreter
+
+    teach_interpreter()
 
 
 @pytest.fixture

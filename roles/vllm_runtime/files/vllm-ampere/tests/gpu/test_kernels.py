@@ -18,7 +18,7 @@ class TestOnGpu(KernelTests):
 
 
 @pytest.mark.parametrize("kind", [torch.bfloat16, torch.float16])
-@pytest.mark.parametrize("tokens", [1, 2, 5, 8, 17, 32, 64, 100, 300])
+@pytest.mark.parametrize("tokens", [1, 3, 8, 17, 32, 64, 100, 300])
 def test_attention_in_every_launch_shape(device, tokens, kind):
     check_attention(Cases(device).attention([5000], new=tokens, dtype=kind), A100_SMS)
 
@@ -52,11 +52,10 @@ def test_a_graph_captured_on_padding_replays_real_lengths(device):
     totals = [5000, 2049, 64, 0]
     attention, scoring = Cases(device).attention(totals), Cases(device).scores(totals)
     lengths = scoring.contexts.lengths.clone()
-    zeros = torch.zeros_like(lengths)
 
     def step():
         scores = decode_scores(*scoring, 8192, TOPK, A100_SMS)
-        keep_best(scores, zeros, scoring.contexts.lengths, attention.selection)
+        keep_best(scores, scoring.contexts.lengths, attention.selection)
         return scores, sparse_attention(*attention, A100_SMS)
 
     for case in (attention, scoring):
@@ -88,14 +87,18 @@ SCORES = {
 def selection_case(device, shape, lengths):
     noise = torch.randn(len(lengths), max(lengths), generator=torch.Generator(device).manual_seed(0), device=device)
     lengths = torch.tensor(lengths, dtype=torch.int32, device=device)
-    scores = SCORES[shape](noise).masked_fill(torch.arange(noise.shape[1], device=device) >= lengths[:, None], torch.nan)
+    scores = SCORES[shape](noise).masked_fill(
+        torch.arange(noise.shape[1], device=device) >= lengths[:, None], torch.nan
+    )
     return scores, lengths, torch.full((len(lengths), TOPK), 5, dtype=torch.int32, device=device)
 
 
 @pytest.mark.parametrize("shape", SCORES)
-def test_top_k_equals_torch(device, shape):
-    scores, lengths, selection = selection_case(device, shape, [0, 1, 63, 2047, 2048, 2049, 9000, 32768, LONG, 2 * LONG])
-    keep_best(scores, torch.zeros_like(lengths), lengths, selection)
+@pytest.mark.parametrize("width", [9000, LONG, 2 * LONG])  # vLLM has another kernel for each
+def test_top_k_equals_torch(device, shape, width):
+    lengths = [0, 1, 63, 2047, 2048, 2049, 5000, width // 4, width - 1, width]
+    scores, lengths, selection = selection_case(device, shape, lengths)
+    keep_best(scores, lengths, selection)
     check_selection(scores, lengths, selection)
 
 

@@ -8,6 +8,8 @@ import sys
 import pytest
 from support.processes import PACKAGE, environment
 
+SELFTEST = "-m", "vllm_ampere", "selftest"
+
 
 def run(scratch, *command, **variables):
     variables |= {name: os.environ[name] for name in ["TRITON_OVERRIDE_ARCH"] if name in os.environ}
@@ -23,37 +25,42 @@ def break_a_copy(scratch, file, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def sanitize(scratch, tool):
+def sanitize(scratch, tool, *arguments):
     if not shutil.which("compute-sanitizer"):
         pytest.skip("compute-sanitizer comes with the CUDA toolkit")
     sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9"]
     ours = [f"--kernel-name=kne={name}" for name in ("_attend", "_merge", "_decode", "_prefill", "_find_contexts")]
     # Uncached, each tensor is an allocation of its own, so that an overrun leaves it.
-    command = [*sanitizer, *ours, sys.executable, "-m", "vllm_ampere", "selftest"]
-    return run(scratch, *command, PYTORCH_NO_CUDA_MEMORY_CACHING="1")
+    return run(scratch, *sanitizer, *ours, sys.executable, *arguments, PYTORCH_NO_CUDA_MEMORY_CACHING="1")
 
 
 def test_selftest_passes(tmp_path):
-    done = run(tmp_path, sys.executable, "-m", "vllm_ampere", "selftest")
+    done = run(tmp_path, sys.executable, *SELFTEST)
     assert done.returncode == 0, done.stderr
     assert "GPU 0" in done.stdout
 
 
 def test_selftest_names_a_broken_kernel(tmp_path):
     break_a_copy(tmp_path, "attention.py", "sums * fade + shares", "sums + shares")
-    done = run(tmp_path, sys.executable, "-m", "vllm_ampere", "selftest")
+    done = run(tmp_path, sys.executable, *SELFTEST)
     print(done.stderr)
     assert done.returncode == 1
     assert "GPU 0: MismatchError: sparse attention is off its reference" in done.stderr
 
 
-@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
-def test_compute_sanitizer_finds_nothing(tmp_path, tool):
-    done = sanitize(tmp_path, tool)
+@pytest.mark.parametrize("tool", ["racecheck", "synccheck"])
+def test_compute_sanitizer_finds_no_race(tmp_path, tool):
+    done = sanitize(tmp_path, tool, *SELFTEST)
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
     assert "selftest passed" in done.stdout
 
 
+def test_compute_sanitizer_finds_no_bad_access_in_any_edge_case(tmp_path):
+    done = sanitize(tmp_path, "memcheck", "-m", "pytest", f"{PACKAGE}/tests/gpu/test_kernels.py::TestOnGpu")
+    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
+    assert "ERROR SUMMARY: 0 errors" in done.stdout
+
+
 def test_compute_sanitizer_would_find_an_overrun(tmp_path):
     break_a_copy(tmp_path, "attention.py", "mask=entry < TOPK, other=-1", "mask=entry < 9 * TOPK, other=-1")
-    assert "Invalid __global__ read" in sanitize(tmp_path, "memcheck").stdout
+    assert "Invalid __global__ read" in sanitize(tmp_path, "memcheck", *SELFTEST).stdout

@@ -2,6 +2,8 @@
 
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[2]
@@ -27,3 +29,9 @@ def environment(scratch, pose=False):
         "VLLM_USE_FLASHINFER_SAMPLER": "0",
         "VLLM_DEEP_GEMM_WARMUP": "skip",
     }
+
+
+def python(scratch, *arguments, **variables):
+    """Run Python to its end in `scratch`, which therefore comes first on its path."""
+    command, variables = [sys.executable, *arguments], environment(scratch) | variables
+    return subprocess.run(command, env=variables, cwd=scratch, capture_output=True, text=True, check=False)

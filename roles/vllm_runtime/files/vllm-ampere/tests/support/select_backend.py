@@ -1,6 +1,6 @@
-"""Ask vLLM's real selector about a card that need not exist, before and after it loads its plugins.
+"""Ask vLLM's real selector about an A100 that need not exist, before and after it loads its plugins.
 
-    python -m support.select_backend MAJOR MINOR VISIBLE_GPUS
+    python -m support.select_backend
 
 Prints a JSON object as its last line.
 """
@@ -13,7 +13,7 @@ import types
 import torch
 
 
-def pretend(major, minor, visible):
+def pretend():
     """Stand in for the two things that need a driver: vLLM's CUDA extension, and a tensor made at import."""
     sys.modules["vllm._C_stable_libtorch"] = types.ModuleType("vllm._C_stable_libtorch")
     for query in ("cutlass_scaled_mm_supports_fp8", "cutlass_scaled_mm_supports_block_fp8"):
@@ -26,8 +26,8 @@ def pretend(major, minor, visible):
     from vllm.platforms.interface import DeviceCapability
 
     class Card(NonNvmlCudaPlatform):
-        get_device_capability = classmethod(lambda cls, device_id=0: DeviceCapability(major, minor))
-        device_count = classmethod(lambda cls: visible)
+        get_device_capability = classmethod(lambda cls, device_id=0: DeviceCapability(8, 0))
+        device_count = classmethod(lambda cls: 8)
 
     platforms.current_platform = Card()
     return Card
@@ -38,7 +38,9 @@ def choices(card):
 
     def choose(head_size=576, cache="auto", **kind):
         try:
-            return card.get_attn_backend_cls(None, AttentionSelectorConfig(head_size, torch.bfloat16, cache, 64, **kind), 8)
+            return card.get_attn_backend_cls(
+                None, AttentionSelectorConfig(head_size, torch.bfloat16, cache, 64, **kind), 8
+            )
         except ValueError as error:
             return str(error).partition(" for ")[0]
 
@@ -62,7 +64,7 @@ def indexer():
 
 
 def main():
-    card = pretend(*map(int, sys.argv[1:]))
+    card = pretend()
     from vllm.config import VllmConfig, set_current_vllm_config
     from vllm.plugins import load_general_plugins
 
@@ -70,7 +72,7 @@ def main():
         stock = choices(card) | {"indexer": indexer()}
         load_general_plugins()
         plugged = choices(card) | {"indexer": indexer()}
-    print(json.dumps({"stock": stock, "plugged": plugged, "hooked": "vllm_ampere.hooks" in sys.modules}))
+    print(json.dumps({"stock": stock, "plugged": plugged}))
 
 
 if __name__ == "__main__":

@@ -12,10 +12,11 @@ LATENT = tl.constexpr(512)
 ROPE = tl.constexpr(64)
 # Heads are the columns of both products, where the tensor cores take 8 at a time. As rows they would be padded to 16.
 HEAD_TILE = tl.constexpr(8)
-# Vectors are handled in strips. A thread then needs the slots of 4 keys of a block; for whole vectors, of 32.
+# Vectors are handled in strips. A thread then needs the slots of a few keys of a block, not of all.
 STRIP = ROPE
 STRIPS = tl.constexpr(LATENT // STRIP)
-MOST_SPLITS = 32
+MOST_SPLITS = 128
+PROGRAMS_PER_SM = 3  # that an A100's shared memory holds
 
 
 def sparse_attention(
@@ -32,29 +33,36 @@ def sparse_attention(
     splits = count_splits(tokens * head_tiles, sms)
     out = q_latent.new_empty((tokens, heads, LATENT.value))
     parts, log_sums = out, None
+    # A small batch waits on memory, so it keeps two small blocks in flight. A large one finds its keys in L2.
+    block, stages = (16, 3) if splits > 1 else (32, 2)
     if splits > 1:
         parts = out.new_empty((tokens, heads, splits, LATENT.value), dtype=torch.float32)
         log_sums = parts.new_empty((tokens, heads, splits))
     _attend[(tokens, splits, head_tiles)](
         q_latent, *q_latent.stride()[:2], q_rope, *q_rope.stride()[:2], cache, selection,
         *contexts, contexts.pages.stride(0), parts, log_sums, heads, scale * math.log2(math.e),
-        TOPK=selection.shape[1], BLOCK=64, num_warps=4, num_stages=2,
+        TOPK=selection.shape[1], BLOCK=block, num_warps=2, num_stages=stages,
     )  # fmt: skip
     if splits > 1:
-        width = min(LATENT.value, 2048 // splits)
-        _merge[(tokens * heads, LATENT.value // width)](parts, log_sums, out, SPLITS=splits, WIDTH=width)
+        width = min(LATENT.value, 1024 // splits)
+        _merge[(tokens * heads, LATENT.value // width)](parts, log_sums, out, SPLITS=splits, WIDTH=width, num_warps=1)
     return out
 
 
 def count_splits(programs: int, sms: int) -> int:
     """Among how many programs to share each selection, so that a small batch still fills the GPU."""
-    return min(MOST_SPLITS, 1 << max(0, (2 * sms // programs).bit_length() - 1))
+    return min(MOST_SPLITS, 1 << max(0, (PROGRAMS_PER_SM * sms // programs).bit_length() - 1))
 
 
 @triton.jit
-def _find_slots(selection, pages, entry, length, TOPK: tl.constexpr):
+def _pick(selection, entry, TOPK: tl.constexpr):
+    return tl.load(selection + entry, mask=entry < TOPK, other=-1)
+
+
+@triton.jit
+def _find_slots(pages, picked, entry, length, TOPK: tl.constexpr):
     """The cache slots for these entries of a token's selection; -1 where there is none."""
-    position = tl.where(length > TOPK, tl.load(selection + entry, mask=entry < TOPK, other=-1), entry)
+    position = tl.where(length > TOPK, picked, entry)
     exists = (position >= 0) & (position < length)
     page = tl.load(pages + position // PAGE, mask=exists, other=0)
     return tl.where(exists, page * PAGE + position % PAGE, -1)
@@ -81,7 +89,11 @@ def _attend(
     length = tl.load(lengths + token)
     pages += tl.load(requests + token).to(tl.int64) * pages_stride
     selection += token * TOPK
-    slots = _find_slots(selection, pages, split * BLOCK + entry, length, TOPK)
+    # The splits take blocks in turn, which keeps them level however short the context is.
+    # A key is three dependent loads away, so the selection runs two blocks ahead of the keys, and the slots one.
+    start, step = split * BLOCK, splits * BLOCK
+    picked = _pick(selection, start + step + entry, TOPK)
+    slots = _find_slots(pages, _pick(selection, start + entry, TOPK), start + entry, length, TOPK)
     q_latent += token * latent_token_stride + head[None, :] * latent_head_stride + column
     q_rope += token * rope_token_stride + head[None, :] * rope_head_stride + column
     query = _load_strips(q_latent, q_rope, real)  # each [STRIP, HEAD_TILE]
@@ -91,12 +103,12 @@ def _attend(
     mixed = ()
     for _ in tl.static_range(STRIPS):
         mixed += (tl.zeros([STRIP, HEAD_TILE], tl.float32),)
-    # The splits take blocks in turn, which keeps them level however short the context is.
-    for first in range(split * BLOCK, tl.minimum(length, TOPK), splits * BLOCK):
+    for first in range(start, tl.minimum(length, TOPK), step):
         exists = slots >= 0
         rows = cache + slots.to(tl.int64)[None, :] * (LATENT + ROPE) + column
         keys = _load_strips(rows, rows + LATENT, exists[None, :])  # each [STRIP, BLOCK]
-        slots = _find_slots(selection, pages, first + splits * BLOCK + entry, length, TOPK)
+        slots = _find_slots(pages, picked, first + step + entry, length, TOPK)
+        picked = _pick(selection, first + 2 * step + entry, TOPK)
 
         logits = tl.zeros([BLOCK, HEAD_TILE], tl.float32)
         for n in tl.static_range(STRIPS + 1):

@@ -1,0 +1,34 @@
+"""Every kernel variant that ships, compiled for sm_80."""
+
+import json
+
+import pytest
+from support.processes import python
+
+A100_SHARED_BYTES = 163 << 10
+
+
+@pytest.fixture(scope="module")
+def kernels(tmp_path_factory):
+    done = python(tmp_path_factory.mktemp("compile"), "-m", "support.offline_compiler")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def test_every_kernel_compiles_for_sm_80(kernels):
+    names = {"_attend", "_merge", "_decode", "_prefill", "_find_contexts"}
+    assert {(kernel["name"], kernel["target"]) for kernel in kernels["warmed"]} == {(name, "sm_80") for name in names}
+
+
+def test_three_programs_of_any_kernel_fit_an_a100s_shared_memory(kernels):
+    """The launch rule counts on three; the driver takes 1 KiB for each."""
+    largest = max(kernel["shared_bytes"] for kernel in kernels["warmed"])
+    assert 0 < largest <= A100_SHARED_BYTES // 3 - 1024
+
+
+def test_no_kernel_spills_registers(kernels):
+    assert [kernel for kernel in kernels["warmed"] if kernel["spilled_bytes"]] == []
+
+
+def test_no_batch_needs_a_kernel_that_the_warm_up_left_out(kernels):
+    assert kernels["late"] == []

@@ -1,0 +1,94 @@
+"""When the plugin steps in, when it stays out, and when it stops vLLM."""
+
+import json
+import sys
+from types import SimpleNamespace
+
+import pytest
+import vllm_ampere
+from support.processes import python
+from vllm_ampere.plugin import register
+
+REFUSAL = "No valid attention backend found"
+
+
+@pytest.fixture(scope="module")
+def a100(tmp_path_factory):
+    done = python(tmp_path_factory.mktemp("select"), "-m", "support.select_backend")
+    assert done.returncode == 0, done.stderr
+    return SimpleNamespace(**json.loads(done.stdout.splitlines()[-1]), log=done.stdout + done.stderr)
+
+
+def test_stock_vllm_refuses_an_a100(a100):
+    assert a100.stock["sparse"] == REFUSAL
+    assert "requires DeepGEMM" in a100.stock["indexer"]
+
+
+def test_the_real_selector_takes_the_backend_and_the_indexer_needs_no_deep_gemm(a100):
+    assert a100.plugged["sparse"] == "vllm_ampere.backend.AmpereSparseBackend"
+    assert a100.plugged["indexer"] == "vllm_ampere.indexer"
+
+
+def test_an_fp8_cache_is_still_refused(a100):
+    assert a100.plugged["fp8"] == REFUSAL
+
+
+@pytest.mark.parametrize("model", ["dense", "mla"])
+def test_other_models_keep_their_backend(a100, model):
+    assert a100.plugged[model] == a100.stock[model] != REFUSAL
+
+
+def test_being_loaded_is_not_being_active(a100):
+    assert "is active" not in a100.log
+
+
+@pytest.mark.parametrize(
+    ("cuda", "gpus", "capability", "steps_in"),
+    [
+        (True, 8, 80, True),
+        (True, 1, 86, True),
+        (True, 8, 90, False),
+        (True, 1, 75, False),
+        (True, 0, None, False),
+        (False, 1, None, False),
+    ],
+)
+def test_only_a_visible_ampere_gpu_gets_the_hooks(monkeypatch, cuda, gpus, capability, steps_in):
+    platform = SimpleNamespace(
+        is_cuda=lambda: cuda,
+        device_count=lambda: gpus,
+        is_device_capability_family=lambda family: capability // 10 == family // 10,
+    )
+    installed = []
+    monkeypatch.setitem(sys.modules, "vllm", SimpleNamespace(__version__="0.24.0+cu129"))
+    monkeypatch.setitem(sys.modules, "vllm.platforms", SimpleNamespace(current_platform=platform))
+    monkeypatch.setattr(vllm_ampere, "hooks", SimpleNamespace(install=lambda: installed.append(True)), raising=False)
+    register()
+    assert bool(installed) == steps_in
+
+
+@pytest.mark.parametrize("version", ["0.23.0", "0.24.1", "0.24.0rc1", "0.24.01"])
+def test_other_versions_are_refused(monkeypatch, version):
+    monkeypatch.setitem(sys.modules, "vllm", SimpleNamespace(__version__=version))
+    with pytest.raises(RuntimeError, match=f"made for vLLM 0.24.0, but found vLLM {version}"):
+        register()
+
+
+def test_the_refusal_gets_past_vllms_plugin_loader(tmp_path):
+    script = """
+import vllm, vllm.plugins
+vllm.plugins.load_general_plugins()
+print("loaded without a GPU")
+vllm.__version__, vllm.plugins.plugins_loaded = "0.25.1", False
+vllm.plugins.load_general_plugins()
+"""
+    done = python(tmp_path, "-c", script, CUDA_VISIBLE_DEVICES="")
+    assert "loaded without a GPU" in done.stdout
+    assert done.returncode == 1
+    assert "but found vLLM 0.25.1" in done.stderr
+
+
+def test_selftest_fails_without_a_gpu(tmp_path):
+    done = python(tmp_path, "-m", "vllm_ampere", "selftest", CUDA_VISIBLE_DEVICES="")
+    assert done.returncode == 1
+    assert "selftest failed: found no GPU" in done.stderr
