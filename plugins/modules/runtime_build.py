@@ -34,6 +34,11 @@ options:
     description: The Python of the tools. uv is looked for beside it, then on the C(PATH).
     type: path
     required: true
+  site:
+    description:
+      - Build the image here, for this C(name), C(root), C(engine) and C(tmpdir), as the plan may be another host's.
+      - Without it, an image is only looked for.
+    type: dict
   sources:
     description: The recipe's lock and plugins. The action plugin fills this in from the controller's files.
     type: str
@@ -50,8 +55,16 @@ RETURN = r"""
 runtime:
   description:
     - Its C(id), C(kind), C(recipe), C(cuda) and C(selftest), and what its kind needs to run it.
-    - C(present) is false only in check mode, before the build.
-  returned: success
+    - C(present) is false before the build.
+  returned: without O(site)
+  type: dict
+holding:
+  description: The C(request) that names an image's inputs, the C(image) if the host has it, and whether it C(serves).
+  returned: for an image that is not prebuilt, without O(site)
+  type: dict
+image:
+  description: The record of the image.
+  returned: with O(site)
   type: dict
 """
 
@@ -60,6 +73,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.containers import images, stage
 from ..module_utils.entry import run
 from ..module_utils.runtime import settings
 from ..module_utils.runtime.commands import Commands
@@ -70,14 +84,19 @@ ARGUMENTS = {
     "plan": {"type": "dict", "required": True},
     "download_environment": {"type": "str", "no_log": True},
     "tools_python": {"type": "path", "required": True},
+    "site": {"type": "dict"},
     "sources": {"type": "str", "no_log": True},  # no secret, but too long for the host's log
 }
 
 
 def work(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
-    commands = Commands(settings.parse(params["download_environment"]))
-    build = Build.of(params["plan"]["build"], json.loads(params["sources"]))
-    return stage_venv(params["plan"], build, params["tools_python"], commands, check_mode)
+    plan, given = params["plan"], settings.parse(params["download_environment"])
+    build = Build.of(plan["build"], json.loads(params["sources"]))
+    if plan["runtime"]["kind"] == "venv":
+        return stage_venv(plan, build, params["tools_python"], Commands(given), check_mode)
+    if params["site"]:
+        return stage.build_image(images.relocated(plan, params["site"]), build, given, check_mode)
+    return stage.look(plan, build, given, check_mode)
 
 
 def main() -> None:

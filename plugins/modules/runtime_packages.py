@@ -9,7 +9,7 @@ module: runtime_packages
 short_description: Install the system packages that a runtime needs
 version_added: 0.1.0
 description:
-  - Installs a missing compiler and Python headers where the plan allows it, and otherwise fails with the command.
+  - Installs a missing compiler and Python headers, or container engine, where the plan allows it. Otherwise it fails.
   - It serves the role P(glm_fleet.ampere.vllm_runtime#role); use that.
 author: The glm_fleet.ampere maintainers (!UNKNOWN)
 attributes:
@@ -50,6 +50,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.containers.install import ensure_engine
 from ..module_utils.entry import run
 from ..module_utils.runtime import settings
 from ..module_utils.runtime.commands import Commands
@@ -63,7 +64,8 @@ ARGUMENTS = {
 
 def work(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     commands = Commands(settings.parse(params["download_environment"]))
-    return ensure_packages(params["plan"], commands, check_mode)
+    ensure = ensure_packages if params["plan"]["runtime"]["kind"] == "venv" else ensure_engine
+    return ensure(params["plan"], commands, check_mode)
 
 
 def main() -> None:

@@ -5,17 +5,21 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ..containers.support import check_combination
 from ..errors import FleetError
+from ..runtime.origins import check_origins
 from ..verify.acceptance import check_acceptance
 from . import serving
 
 
 def settle(merged: Mapping[str, Any], survey: Mapping[str, Any], api_key: str | None) -> dict[str, Any]:
     plan = {**merged, "host": survey["host"], "release": {**merged["release"], **survey["release"]}}
+    check_origins(plan)
     if not plan["weights"]["repo"]:
         raise FleetError("No model is named. Set model_weights_repo, or `weights: {repo: ...}` in your profile.")
     if api_key and not all("!" <= character <= "~" for character in api_key):
         raise FleetError("vllm_serve_api_key must fit an HTTP header: ASCII letters, digits and signs, with no space.")
     plan["serve"] = serving.settle(plan, has_key=bool(api_key))
+    check_combination(plan)
     check_acceptance(plan["verify"], plan["serve"]["options"].get("max_model_len"))
     return plan

@@ -36,6 +36,7 @@ CHECKS = (
     Check("gpu_processes", gpus.processes, on_gpus=True),
     Check("disk", disk.disk),
     Check("compiler", system.compiler),
+    Check("engine", system.container_engine),
     Check("port", port.port),
     Check("shared_memory", system.shared_memory),
     Check("linger", system.linger),

@@ -62,6 +62,8 @@ def _shortage(needs: list[Need]) -> Result | None:
 
 def _runtime_gb(host: Host) -> float:
     """Only the runtime's role can tell whether a finished build is the one that the plan wants."""
+    if host.plan["runtime"]["kind"] != "venv":
+        return 0  # the role measures the image, and the places that it passes through
     built = any(not runtimes.fault(marker.parent) for marker in host.layout.runtimes.glob(f"*/{runtimes.MARKER}"))
     return 0 if built or host.plan["runtime"]["prebuilt"] else float(host.plan["build"].get("size_gb", 0))
 

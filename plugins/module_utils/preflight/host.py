@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from ..containers.running import container_pids
 from ..errors import FleetError
 from ..layout import Layout
 from ..serve.starts import Start, server_pids
@@ -21,7 +22,7 @@ class Host:
 
     def own_pids(self) -> set[int]:
         """Our server's processes, now and at each earlier call, since it may restart while we look."""
-        self._pids_seen |= server_pids(self.layout)
+        self._pids_seen |= server_pids(self.layout) | container_pids(self.layout)
         start = Start.read(self.layout)
         if start and start.running:
             self._pids_seen.add(start.launcher_pid)  # even where /proc hides another account's details

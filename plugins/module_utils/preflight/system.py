@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
+from ..containers import engine, install
 from ..runtime import packages
 from .host import Host
 from .results import Result
@@ -28,7 +29,17 @@ def compiler(host: Host) -> Result:
     )
 
 
-def shared_memory(host: Host) -> Result:
+def container_engine(host: Host) -> Result | None:
+    if host.plan["runtime"]["kind"] == "venv":
+        return None
+    if names := install.to_install(host.plan):
+        return Result("pass", f"{', '.join(names)} will be installed.")
+    return Result("pass", f"{engine.require_ready(host.plan).path} works.")
+
+
+def shared_memory(host: Host) -> Result | None:
+    if host.plan["runtime"]["kind"] == "docker":
+        return None  # the container has its own
     needed = SHARED_MIB_PARALLEL if len(host.plan["serve"]["gpus"]) > 1 else SHARED_MIB_ALONE
     usage = shutil.disk_usage(SHARED_MEMORY)
     if not usage.total:

@@ -3,12 +3,31 @@
 from __future__ import annotations
 
 import os
+import pwd
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..errors import FleetError
+
+NOBODY = (65534, 65534)
+DOCKER_OPTIONS = (
+    *("--rm", "--interactive", "--pull=never", "--network=host", "--shm-size=64g"),
+    "--init",  # a container's first process would ignore SIGTERM
+    "--log-driver=none",  # the launcher keeps the output
+    "--pids-limit=-1",  # Podman's own limit is too low for eight workers' threads
+    *("--cap-drop=ALL", "--security-opt=no-new-privileges"),
+    "--security-opt=label=disable",  # else SELinux hides the GPUs and the mounts
+)
+# What --gpus alone grants, systemd takes back at the next daemon-reload. Devices that are named stay.
+# They are listed at each start, because after a boot the driver makes them only when it is first used.
+WITH_DEVICES = (
+    "{ nvidia-smi -L; nvidia-modprobe --unified-memory --create-nvidia-device-file=0; } >/dev/null 2>&1; "
+    'for node in /dev/nvidia*; do [ -c "$node" ] && set -- "--device=$node" "$@"; done; exec "$0" run "$@"'
+)
+# Singularity passes the host's variables in, and these would lead the image's Python and Triton astray.
+HOST_ONLY = ("CC", "CXX", "CUDA_HOME", "PYTHONHOME", "PYTHONPATH", "VIRTUAL_ENV")
 
 
 @dataclass(frozen=True)
@@ -28,6 +47,13 @@ class Launch:
     argv: list[str]
     environment: dict[str, str]  # to add to the process's
     stop: list[str] | None = None  # removes what killing the process tree would not
+    programs: str | None = None  # a directory to put first on the PATH
+    privileged: bool = False  # it needs the caller's root, and itself starts Python as the service account
+
+    def variables(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        """The process's whole environment."""
+        merged = {**inherited, **self.environment}
+        return {**merged, "PATH": os.pathsep.join(filter(None, (self.programs, *os.get_exec_path(merged))))}
 
 
 def launch(runtime: Mapping[str, Any], python_args: Sequence[str], sandbox: Sandbox) -> Launch:
@@ -50,7 +76,79 @@ def _venv(runtime: Mapping[str, Any], python_args: Sequence[str], sandbox: Sandb
     inherited = os.environ.get("PYTHONPATH") if runtime.get("prebuilt") else None
     search_path = (runtime.get("plugins"), environment.get("PYTHONPATH", inherited))
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, search_path))
-    return Launch([runtime["python"], *python_args], environment)
+    # torch and FlashInfer call ninja by name.
+    return Launch([runtime["python"], *python_args], environment, programs=str(Path(runtime["python"]).parent))
 
 
-KINDS: dict[str, Callable[[Mapping[str, Any], Sequence[str], Sandbox], Launch]] = {"venv": _venv}
+def _docker(runtime: Mapping[str, Any], python_args: Sequence[str], sandbox: Sandbox) -> Launch:
+    """The variables go in arguments. As the client's own, HOME would choose the plugins that it runs as root."""
+    engine, name = runtime["engine"], f"glm-fleet-{sandbox.name}-{runtime['owner']}"
+    run = [engine["path"], "run"]
+    if sandbox.gpus and engine["name"] == "docker":
+        run = ["/bin/sh", "-c", WITH_DEVICES, engine["path"], "--gpus=all"]
+    elif sandbox.gpus:
+        run.append("--device=nvidia.com/gpu=all")
+    for path, writable in _mounts(runtime, sandbox):
+        quoted = str(path).replace('"', '""')
+        run.append(f'--mount=type=bind,"source={quoted}","target={quoted}"{"" if writable else ",readonly"}')
+    run += [f"--env={variable}" for variable in (*_variables(runtime, sandbox), *sandbox.secret_names)]
+    run += [*DOCKER_OPTIONS, *_account_options(runtime), f"--name={name}", f"--workdir={_directory(sandbox)}"]
+    argv = [*run, *engine["options"], f"--entrypoint={runtime['python']}", runtime["image"], *python_args]
+    return Launch(argv, {}, stop=[engine["path"], "rm", "--force", name], privileged=True)
+
+
+def _account_options(runtime: Mapping[str, Any]) -> list[str]:
+    if runtime["rootless"] and runtime["engine"]["name"] == "podman":
+        return ["--userns=keep-id", f"--user={os.geteuid()}:{os.getegid()}"]
+    try:
+        uid, gid = pwd.getpwnam(runtime["user"])[2:4]
+    except KeyError:
+        uid, gid = NOBODY  # in check mode, before the account is made
+    others = sorted(set(os.getgrouplist(runtime["user"], gid)) - {gid})
+    return [f"--user={uid}:{gid}", *(f"--group-add={group}" for group in others)]
+
+
+def _singularity(runtime: Mapping[str, Any], python_args: Sequence[str], sandbox: Sandbox) -> Launch:
+    """`env` sets the variables, because Singularity's own ways have a shell expand their values."""
+    engine = runtime["engine"]
+    run = [engine["path"], "exec", "--no-home", f"--pwd={_directory(sandbox)}", *["--nv"] * bool(sandbox.gpus)]
+    for path, writable in _mounts(runtime, sandbox):
+        if set(str(path)) & set(',:"'):
+            raise FleetError(f"{engine['name']} cannot mount {path}. Use a path with no comma, colon or quote.")
+        run.append(f"--bind={path}:{path}:{'rw' if writable else 'ro'}")
+    outside = ["env", *(f"--unset={name}" for name in HOST_ONLY)]
+    inside = ["env", "PYTHONNOUSERSITE=1", *_variables(runtime, sandbox), runtime["python"], *python_args]
+    return Launch(
+        [*outside, *run, *engine["options"], runtime["image"], *inside], {}, programs=helpers_of(engine["path"])
+    )
+
+
+def helpers_of(singularity: str) -> str:
+    """One from conda or a module has mksquashfs and squashfuse beside it, and looks for them on the PATH."""
+    return str(Path(singularity).resolve().parent)
+
+
+def _variables(runtime: Mapping[str, Any], sandbox: Sandbox) -> list[str]:
+    # The image's passwd lacks the account, and torch asks for its name.
+    variables = {"HOME": "/tmp", "USER": runtime["user"], "LOGNAME": runtime["user"], **sandbox.environment}
+    variables["CUDA_VISIBLE_DEVICES"] = _visible_devices(runtime, sandbox)
+    if runtime["plugins"]:
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, (runtime["plugins"], variables.get("PYTHONPATH"))))
+    return [f"{name}={value}" for name, value in sorted(variables.items())]
+
+
+def _mounts(runtime: Mapping[str, Any], sandbox: Sandbox) -> list[tuple[Path, bool]]:
+    """Each path and whether it is writable, parents first."""
+    plugins = [Path(runtime["plugins"])] if runtime["plugins"] else []
+    return sorted((path, path in sandbox.writable) for path in {*plugins, *sandbox.read_only, *sandbox.writable})
+
+
+def _directory(sandbox: Sandbox) -> Path:
+    return sandbox.writable[0] if sandbox.writable else Path("/")
+
+
+KINDS: dict[str, Callable[[Mapping[str, Any], Sequence[str], Sandbox], Launch]] = {
+    "venv": _venv,
+    "docker": _docker,
+    "singularity": _singularity,
+}

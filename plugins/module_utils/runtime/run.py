@@ -24,7 +24,7 @@ def run_inside(
 ) -> subprocess.CompletedProcess[str]:
     """The caller judges the exit status. A job that cannot start, or does not end, is an error."""
     job = launch(runtime, python_args, sandbox)
-    account = other_account(user)
+    account = None if job.privileged else other_account(user)
     environment = dict(os.environ)
     identity: dict[str, Any] = {}
     if account:
@@ -32,10 +32,12 @@ def run_inside(
         identity = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": groups}
         environment = {name: value for name, value in environment.items() if not name.startswith("XDG_")}
         environment.update(HOME=account.pw_dir, USER=user, LOGNAME=user)
+    if job.stop:
+        subprocess.run(job.stop, check=False, capture_output=True, **identity)  # an interrupted run's may be there
     try:
         process = subprocess.Popen(
             job.argv,
-            env={**environment, **job.environment},
+            env=job.variables(environment),
             cwd="/",  # the account may not be able to enter ours, and Python would import from it
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

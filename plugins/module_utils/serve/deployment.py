@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,6 +12,8 @@ from ..files import content_id
 from ..layout import Layout
 from ..plan.options import to_arguments
 from ..plan.serving import check_against_model
+from ..runtime import compat
+from ..runtime.description import variant_environment
 from ..runtime.kinds import Sandbox, launch
 from ..state import Deployment
 
@@ -86,9 +89,11 @@ def _steps(plan: Facts, release: Facts, has_key: bool) -> list[dict[str, Any]]:
             **{name: str(cache / folder) for name, folder in CACHES.items()},
             "HOME": str(layout.work),
             "VLLM_ENGINE_READY_TIMEOUT_S": str(max(plan["verify"]["timeout"], ENGINE_READY_FLOOR_S)),
+            **variant_environment(plan),
             **serve["environment"],
+            **compat.environment(plan, runtime),
         },
-        read_only=(Path(release["model"]["path"]),),
+        read_only=() if runtime["kind"] == "venv" else with_link_targets(Path(release["model"]["path"])),
         writable=(layout.work,),
         gpus=tuple(serve["gpus"]),
     )
@@ -102,9 +107,24 @@ def _steps(plan: Facts, release: Facts, has_key: bool) -> list[dict[str, Any]]:
     return [{"name": name, **asdict(step)} for name, step in [*steps, ("server", server)]]
 
 
+def with_link_targets(snapshot: Path) -> tuple[Path, ...]:
+    """The directories that a container must see. A Hub cache's snapshot holds only links, to ../../blobs."""
+    folders = {snapshot}
+    links = [path for path in snapshot.rglob("*") if path.is_symlink() and path.exists()]
+    while links:
+        link = links.pop()
+        target = Path(os.path.normpath(link.parent / link.readlink()))
+        folders.add(target.parent)
+        if target.is_symlink():
+            links.append(target)
+    return tuple(sorted(folder for folder in folders if snapshot not in folder.parents))
+
+
 def _supervisor(plan: Facts, tools: Facts) -> dict[str, Any]:
     host, serve = plan["host"], plan["serve"]
     common = {"kind": serve["supervisor"], "name": serve["name"], "user": plan["release"]["user"]}
+    if host["is_root"] and plan["runtime"]["kind"] == "docker":
+        common["as_root"] = True
     if serve["supervisor"] == "supervisord":
         return {**common, "python": tools["python"]}
     if host["systemd"] == "system":

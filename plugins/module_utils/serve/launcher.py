@@ -7,6 +7,7 @@ limit and clean-up.
 from __future__ import annotations
 
 import os
+import pwd
 import shutil
 import signal
 import subprocess
@@ -93,6 +94,7 @@ class Launcher:
 
     def _run(self, step: dict[str, Any]) -> int:
         environment = {**os.environ, **step["environment"]}
+        environment["PATH"] = os.pathsep.join(filter(None, (step.get("programs"), *os.get_exec_path(environment))))
         if self.launch["key_file"]:
             environment["VLLM_API_KEY"] = Path(self.launch["key_file"]).read_text(encoding="utf-8")
         self._clean_up(step)
@@ -103,6 +105,7 @@ class Launcher:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             start_new_session=True,
+            **identity_for(step),
         )
         assert child.stdout
         self.start.session = child.pid
@@ -116,13 +119,29 @@ class Launcher:
             with suppress(subprocess.TimeoutExpired):
                 child.wait(self.stop_by - time.monotonic())
         self._clean_up(step)
+        child.kill()  # an engine's client may outlive its container
         copier.join(5)
         return child.wait()
 
     def _clean_up(self, step: dict[str, Any]) -> None:
         if step["stop"]:
-            subprocess.run(step["stop"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=False)
+            subprocess.run(step["stop"], capture_output=True, check=False, **identity_for(step))
         kill_leftovers(self.layout)
+
+
+def act_as_owner(work: Path) -> None:
+    """Started as root to reach a container engine, we keep root for that alone: the server can write to `work`."""
+    if os.getuid() == 0 and work.stat().st_uid:
+        account = pwd.getpwuid(work.stat().st_uid)
+        os.initgroups(account.pw_name, account.pw_gid)
+        os.setegid(account.pw_gid)
+        os.seteuid(account.pw_uid)
+
+
+def identity_for(step: dict[str, Any]) -> dict[str, Any]:
+    if os.getuid() == os.geteuid():
+        return {}
+    return {"user": 0, "group": 0} if step.get("privileged") else {"user": os.geteuid(), "group": os.getegid()}
 
 
 def recent_deaths(last: Start | None, window_s: float) -> list[float]:
@@ -145,6 +164,7 @@ def tidy(layout: Layout, state: State, release_id: str) -> None:
 
 
 def main(layout: Layout) -> int:
+    act_as_owner(layout.work)
     os.chdir(layout.work)
     kill_leftovers(layout)
     state, last = State.read(layout), Start.read(layout)

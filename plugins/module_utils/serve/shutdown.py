@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..containers.images import remove_ours
 from ..layout import Layout
 from ..state import State, locked
 from .service import installed_services
@@ -36,6 +37,7 @@ def uninstall(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     services = installed_services(layout, State.read(layout))
     configs = {service.supervisor.config_path for service in services}
     removed = [path for path in (*sorted(configs), layout.home) if path.exists()]
+    images = remove_ours(params["plan"], check_mode)
     if not check_mode:
         for service in services:
             service.supervisor.remove()
@@ -45,11 +47,11 @@ def uninstall(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     builds = [] if any(state != layout.state for state in layout.states_of_all_hosts()) else _builds(layout)
     for build in [] if check_mode else builds:
         shutil.rmtree(build, ignore_errors=True)  # another host may be removing it too
-    listing = "".join(f"{path}\n" for path in [*removed, *builds])
+    listing = "".join(f"{path}\n" for path in [*removed, *images, *builds])
     return {"changed": bool(listing), "diff": {"before": listing, "after": ""}}
 
 
 def _builds(layout: Layout) -> list[Path]:
     """By our form of name alone, since the root may be a directory where others keep their tools too."""
     found = [*layout.runtimes.glob("*"), *layout.tools.glob("*")]
-    return sorted(path for path in found if re.fullmatch(r"[0-9a-f]{12}|\.[0-9a-f]{12}\.damaged", path.name))
+    return sorted(path for path in found if re.fullmatch(r"[0-9a-f]{12}|\.[0-9a-f]{12}\.(damaged|scratch)", path.name))

@@ -21,6 +21,8 @@ class Supervisor(ABC):
         self.settings: Mapping[str, Any] = launch["supervisor"]
         # -E and -s: the launcher needs the standard library alone, whatever the environment holds for vLLM.
         self.command = [launch["launcher_python"], "-EsB", str(layout.launcher)]
+        # Only a container engine needs root. The launcher then keeps it for nothing else.
+        self.account: str = "root" if self.settings.get("as_root") else self.settings["user"]
         self.stop_timeout = launch["stop_timeout"] + STOP_MARGIN_S
 
     @property

@@ -57,7 +57,7 @@ class Supervisord(Supervisor):
             marker=self.marker,
             name=self.settings["name"],
             command=shlex.join(command).replace("%", "%%"),
-            user=self.settings["user"],
+            user=self.account,
             do_not_restart=DO_NOT_RESTART,
             stop_timeout=self.stop_timeout,
         )

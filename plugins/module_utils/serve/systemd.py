@@ -33,6 +33,7 @@ WantedBy={target}
 AFTER_BOOT = """\
 Wants=network-online.target
 After=network-online.target remote-fs.target nvidia-persistenced.service nvidia-fabricmanager.service"""
+AFTER_ENGINE = "\nAfter=docker.service nvidia-cdi-refresh.service"
 
 
 def quoted(word: str) -> str:
@@ -58,11 +59,12 @@ class Systemd(Supervisor):
         return Path(self.settings["directory"], self.unit)
 
     def config_text(self) -> str:
+        after = AFTER_BOOT + (AFTER_ENGINE if self.settings.get("as_root") else "")
         return UNIT.format(
             marker=self.marker,
-            placement=f"ConditionHost={self.settings['hostname']}" if self.of_user else AFTER_BOOT,
+            placement=f"ConditionHost={self.settings['hostname']}" if self.of_user else after,
             command=" ".join(quoted(word) for word in self.command),
-            account="" if self.of_user else f"User={self.settings['user']}\n",
+            account="" if self.of_user else f"User={self.account}\n",
             name=self.settings["name"],
             do_not_restart=DO_NOT_RESTART,
             stop_timeout=self.stop_timeout,

@@ -16,20 +16,51 @@ argument_specs:
         default: bundled
         choices: [bundled, cherry_pick, cpu, overlay, stock]
       vllm_runtime_kind:
-        description: What holds vLLM.
+        description: What holds vLLM. V(docker) also takes Podman, and V(singularity) also takes Apptainer.
         type: str
         default: venv
-        choices: [venv]
+        choices: [docker, singularity, venv]
       vllm_runtime_prebuilt:
         description:
-          - A Python on the host that already has the recipe's version of vLLM, in place of a build.
+          - A Python on the host, an image's name or a SIF's path that already has the recipe's version of vLLM, in place of a build.
           - Nothing is installed into it. What the recipe adds is kept under the root directory.
         type: str
+      vllm_runtime_base_image:
+        description:
+          - The image to build on, in place of the recipe's. A tag is resolved once for the fleet, and then kept.
+          - For V(singularity) it may also be the path, on the host that builds, of a SIF or of a C(docker save) archive.
+        type: str
+      vllm_runtime_build_host:
+        description: The inventory's host that builds the image or SIF. By default the first that needs it.
+        type: str
+      vllm_runtime_registry:
+        description:
+          - A repository to hand the image or SIF over through, such as C(registry.example.org/ml/vllm).
+          - Unset, the controller carries it.
+        type: str
+      vllm_runtime_tmpdir:
+        description: Where images are unpacked, packed and received. By default under the root directory.
+        type: str
+      vllm_runtime_engine:
+        description:
+          - The container engine, as a command name or a path.
+          - By default C(docker) or else C(podman), and C(apptainer) or else C(singularity).
+        type: str
+      vllm_runtime_engine_options:
+        description: More arguments for each C(docker run) or C(singularity exec), those of builds included.
+        type: list
+        elements: str
+      vllm_runtime_install_engine:
+        description:
+          - With root, install a missing engine and NVIDIA's container toolkit from the host's repositories.
+          - A running Docker is never restarted.
+        type: bool
+        default: false
       vllm_runtime_overlay:
         description: For V(overlay), a directory or tarball on the controller that holds the files, in place of git.
         type: path
       vllm_runtime_patch_repo:
-        description: The git URL that the pull request is fetched from. The recipe sets it.
+        description: The git URL, or repository on the controller, that the pull request is fetched from. The recipe sets it.
         type: str
       vllm_runtime_patch_ref:
         description: The pull request's ref there. The recipe sets it.
@@ -38,7 +69,7 @@ argument_specs:
         description: The commit that O(vllm_runtime_patch_ref) must name. The recipe pins its own ref.
         type: str
       vllm_runtime_base_repo:
-        description: For V(cherry_pick), the git URL of the base. Unset, it is O(vllm_runtime_patch_repo).
+        description: For V(cherry_pick), the git URL or repository of the base. Unset, it is O(vllm_runtime_patch_repo).
         type: str
       vllm_runtime_base_ref:
         description: For V(cherry_pick), the ref to apply the pull request to. The recipe sets it.

@@ -1,5 +1,5 @@
 ---
-- name: Install the compiler and Python headers
+- name: Provide the compiler and Python headers, or the container engine
   glm_fleet.ampere.runtime_packages:
     plan: "{{ vllm_release_plan }}"
     download_environment: "{{ _vllm_runtime_download_environment }}"
@@ -17,3 +17,7 @@
 - name: Note the runtime
   ansible.builtin.set_fact:
     vllm_runtime_staged: "{{ vllm_runtime_build_result.runtime }}"
+
+- name: Build an image once, and hand it to the hosts that lack it
+  ansible.builtin.include_tasks: image.yml
+  when: vllm_runtime_build_result.holding is defined

@@ -1,0 +1,137 @@
+"""Images in Docker or Podman.
+
+A build is `run` and `commit`, not a Dockerfile: that way it gets the site's engine options, and credentials can come
+on standard input, which no layer records.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..errors import FleetError
+from ..layout import Layout
+from .engine import Engine, owner
+from .workshop import Image, Workshop, require_checksum, require_free, sha256
+
+REPOSITORY = "localhost/glm-fleet"
+ENTRYPOINT = ["python3", "-m", "vllm.entrypoints.cli.main", "serve"]
+# The engines fill these in from the host's settings, passwords and all, and a commit would keep them.
+PROXIES = [name for kind in ("http", "https", "ftp", "all") for name in (f"{kind}_proxy", f"{kind.upper()}_PROXY")]
+REGISTRY_ADVICE = "Check the name, and that the engine can reach that registry and is logged in to it."
+DISK_ADVICE = "See that the engine's disk has room, and run again."
+
+
+def describe(engine: Engine, name: str) -> dict[str, Any] | None:
+    done = engine.ask("image", "inspect", name)
+    return None if done.returncode else dict(json.loads(done.stdout)[0])
+
+
+def checksum(description: dict[str, Any]) -> str:
+    """An image's id differs between engines and between their stores. Its layers' digests do not."""
+    return hashlib.sha256(" ".join(description["RootFS"]["Layers"]).encode()).hexdigest()
+
+
+def pinned(description: dict[str, Any]) -> str:
+    return str((description["RepoDigests"] or [description["Id"]])[0])
+
+
+def draft_names(layout: Layout) -> tuple[str, str]:
+    """Of the container that a build runs in, and of its image until that has passed the checks."""
+    return f"glm-fleet-build-{owner(layout)}", f"{REPOSITORY}:draft-{owner(layout)}"
+
+
+def discard_draft(engine: Engine, layout: Layout) -> None:
+    container, draft = draft_names(layout)
+    engine.ask("rm", "--force", container)
+    engine.ask("rmi", draft)
+
+
+class Docker(Workshop):
+    def reference(self, image: Image) -> str:
+        return f"{REPOSITORY}:{image.id}"
+
+    def has(self, image: Image) -> bool:
+        found = describe(self.engine, self.reference(image))
+        return found is not None and checksum(found) == image.checksum
+
+    def build(self, request: str, base: str, program: str, check: Callable[[str], None]) -> Image:
+        container, draft = draft_names(self.layout)
+        found = self._obtain(base)
+        self._require_store(found["Size"] / 10)
+        discard_draft(self.engine, self.layout)
+        try:
+            self.run(
+                f"build on {base}",
+                *("run", "--interactive", f"--name={container}", "--network=host", "--user=0", "--entrypoint=python3"),
+                *(f"--env={name}=" for name in PROXIES),
+                *(*self.options, found["Id"], "-"),
+                stdin=program,
+                advice="The base must have python3 with vLLM. For a proxy or a mirror, set vllm_runtime_environment.",
+            )
+            changes = (f"--change=ENTRYPOINT {json.dumps(ENTRYPOINT)}", "--change=CMD []")
+            self.run("commit the image", "commit", *changes, container, draft, advice=DISK_ADVICE)
+            check(draft)
+            made = self._obtain(draft)
+            image = Image(request, checksum(made), made["Size"], pinned(found))
+            self.run("name the image", "tag", draft, self.reference(image), advice=DISK_ADVICE)
+        finally:
+            discard_draft(self.engine, self.layout)
+        return image
+
+    def identify(self, prebuilt: str, may_pull: bool) -> tuple[str, Any] | None:
+        found = self._obtain(prebuilt) if may_pull else describe(self.engine, prebuilt)
+        return (found["Id"], checksum(found)) if found else None
+
+    def pack(self, image: Image) -> tuple[Path, str]:
+        archive = self.open_scratch(image.id, image.size_bytes * 1.1) / "image.tar"
+        self.run("save the image", "save", f"--output={archive}", self.reference(image), advice=DISK_ADVICE)
+        archive.chmod(0o644)
+        return archive, sha256(archive)
+
+    def require_room(self, image: Image) -> None:
+        self._require_store(image.size_bytes * 2)  # it holds the layers packed and unpacked for a while
+
+    def unpack(self, image: Image, file: Path) -> None:
+        self.run("load the image", "load", f"--input={file}", advice=DISK_ADVICE)
+        require_checksum("The image", checksum(self._obtain(self.reference(image))), image.checksum)
+
+    def push(self, image: Image, address: str) -> None:
+        self.run("name the image", "tag", self.reference(image), address, advice=REGISTRY_ADVICE)
+        try:
+            self.run(f"push {address}", "push", address, advice=REGISTRY_ADVICE)
+        finally:
+            self.engine.ask("rmi", address)
+
+    def pull(self, image: Image, address: str) -> None:
+        self.run(f"pull {address}", "pull", "--quiet", address, advice=REGISTRY_ADVICE)
+        try:
+            require_checksum(address, checksum(self._obtain(address)), image.checksum)
+            self.run("name the image", "tag", address, self.reference(image), advice=DISK_ADVICE)
+        finally:
+            self.engine.ask("rmi", address)
+
+    def _obtain(self, name: str) -> dict[str, Any]:
+        if found := describe(self.engine, name):
+            return found
+        self._require_store(self.plan["build"]["size_gb"] * 1e9)
+        self.run(f"pull {name}", "pull", "--quiet", in_full(name), advice=REGISTRY_ADVICE)
+        if found := describe(self.engine, in_full(name)):
+            return found
+        raise FleetError(f"{self.engine.name} pulled {name} and then did not have it. Run again.")
+
+    def _require_store(self, needed_bytes: float) -> None:
+        field = "{{.DockerRootDir}}" if self.engine.name == "docker" else "{{.Store.GraphRoot}}"
+        place = Path(self.run("ask the engine", "info", f"--format={field}", advice="See that it runs.").strip())
+        visible = next(folder for folder in (place, *place.parents) if os.access(folder, os.F_OK))
+        require_free(visible, needed_bytes, "move the engine's storage to a larger disk")
+
+
+def in_full(name: str) -> str:
+    """Podman does not assume Docker's own registry."""
+    first, slash, _ = name.partition("/")
+    return name if slash and (first == "localhost" or "." in first or ":" in first) else f"docker.io/{name}"

@@ -1,0 +1,124 @@
+"""The images that a host holds. One counts only while a record under the root directory vouches for it."""
+
+from __future__ import annotations
+
+import pwd
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ..errors import FleetError
+from ..files import read_document, write_document
+from ..layout import Layout
+from ..plan.host import survey
+from ..runtime.commands import Commands, last_lines
+from ..runtime.kinds import Sandbox
+from ..runtime.run import run_inside
+from ..state import State
+from . import docker, engine
+from .singularity import Singularity
+from .support import SUPPORTED
+from .workshop import Image, Workshop
+
+RECORD = "image.json"
+FORMAT = 1
+WORKSHOPS: dict[str, type[docker.Docker | Singularity]] = {"docker": docker.Docker, "singularity": Singularity}
+
+
+def workshop(plan: Mapping[str, Any], commands: Commands, found: engine.Engine | None = None) -> Workshop:
+    return WORKSHOPS[plan["runtime"]["kind"]](plan, found or engine.require(plan), commands)
+
+
+def relocated(plan: Mapping[str, Any], site: Mapping[str, Any]) -> dict[str, Any]:
+    """Another host's plan, with this host's own facts and places. A build host may have no service account."""
+    here = survey({"name": site["name"], "root": site["root"], "user": None}, check_mode=True)
+    user = plan["release"]["user"]
+    if not here["host"]["is_root"] or not _has_account(user):
+        user = here["host"]["user"]
+    return {
+        **plan,
+        "host": here["host"],
+        "release": {**plan["release"], "root": here["release"]["root"], "user": user},
+        "runtime": {**plan["runtime"], "engine": site["engine"], "tmpdir": site["tmpdir"]},
+    }
+
+
+def recorded(layout: Layout) -> list[Image]:
+    documents = (read_document(path, FORMAT) for path in sorted(layout.runtimes.glob(f"*/{RECORD}")))
+    return [Image(**document) for document in documents if document]
+
+
+def record(shop: Workshop, image: Image) -> None:
+    write_document(shop.home(image) / RECORD, FORMAT, asdict(image))
+
+
+def held(shop: Workshop, request: str) -> list[Image]:
+    """Those built for `request`, the one that is being served first."""
+    found = [image for image in recorded(shop.layout) if image.request == request and shop.has(image)]
+    return sorted(found, key=lambda image: image.id != served_id(shop.layout))
+
+
+def served_id(layout: Layout) -> str | None:
+    current = State.read(layout).current
+    return str(current["release"]["runtime"]["id"]) if current else None
+
+
+def as_runtime(shop: Workshop, name: str, reference: str, plugins: Path | None = None) -> dict[str, Any]:
+    plan = shop.plan
+    return {
+        "id": name,
+        "kind": plan["runtime"]["kind"],
+        "recipe": plan["runtime"]["recipe"],
+        "cuda": plan["build"]["cuda"],
+        "selftest": plan["build"].get("selftest"),
+        "prebuilt": bool(plan["runtime"]["prebuilt"]),
+        "python": "python3",
+        "plugins": str(plugins) if plugins else None,
+        "image": reference,
+        "engine": {**shop.engine._asdict(), "options": shop.options},
+        "owner": engine.owner(shop.layout),
+        "user": plan["release"]["user"],
+        "rootless": not plan["host"]["is_root"],
+    }
+
+
+def try_out(shop: Workshop, runtime: Mapping[str, Any]) -> None:
+    """See that the engine starts it with the GPUs, while the old server still runs. This opens no CUDA context."""
+    if runtime["id"] == served_id(shop.layout):
+        return
+    sandbox = Sandbox("try-out", gpus=tuple(shop.plan["serve"]["gpus"]))
+    done = run_inside(runtime, ["-c", "pass"], sandbox, runtime["user"])
+    if done.returncode:
+        advice = "Check vllm_runtime_engine_options and the engine's own settings."
+        if "could not select device driver" in done.stderr:
+            advice = (
+                "Docker started before NVIDIA's toolkit was installed. Run `sudo systemctl restart docker` "
+                "when its other containers can bear it."
+            )
+        raise FleetError(f"{shop.engine.name} cannot start {runtime['image']}:\n{last_lines(done)}\n{advice}")
+
+
+def remove_ours(plan: Mapping[str, Any], check_mode: bool) -> list[str]:
+    """Takes the images that we built out of the host's engines. Bases and prebuilt images are the site's."""
+    layout = Layout.of(plan)
+    tags = [f"{docker.REPOSITORY}:{image.id}" for image in recorded(layout)]
+    if not tags and plan["runtime"]["kind"] != "docker":
+        return []
+    named = engine.candidates(plan) if plan["runtime"]["kind"] == "docker" else ()
+    removed = []
+    for found in set(filter(None, map(engine.find, {*named, *SUPPORTED["docker"].engines}))):
+        if not check_mode:
+            docker.discard_draft(found, layout)
+        for tag in tags:
+            # The engine refuses if somebody's container uses it, and then it stays.
+            if docker.describe(found, tag) and (check_mode or not found.ask("rmi", tag).returncode):
+                removed.append(tag)
+    return removed
+
+
+def _has_account(user: str) -> bool:
+    try:
+        return bool(pwd.getpwnam(user))
+    except KeyError:
+        return False

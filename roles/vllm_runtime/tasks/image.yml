@@ -1,0 +1,42 @@
+---
+- name: Agree on one image
+  ansible.builtin.set_fact:
+    _vllm_runtime_route: "{{ _vllm_runtime_holdings | glm_fleet.ampere._image_route(inventory_hostname) }}"
+
+- name: Refuse a build host that the inventory lacks
+  ansible.builtin.fail:
+    msg: vllm_runtime_build_host is {{ vllm_release_plan.runtime.build_host }}, which the inventory lacks. Add it there.
+  when: (vllm_release_plan.runtime.build_host or inventory_hostname) not in hostvars
+
+- name: Say what a real run would do
+  ansible.builtin.debug:
+    msg: "{{ 'Take the image from ' ~ _vllm_runtime_route.holder if _vllm_runtime_route.holder else 'Find or build the image' }}."
+  changed_when: true
+  when: ansible_check_mode and inventory_hostname in _vllm_runtime_route.takers
+
+- name: Arrange the image, on behalf of all who lack it
+  ansible.builtin.include_tasks: source.yml
+  when: not ansible_check_mode and [inventory_hostname] == _vllm_runtime_route.takers[:1]
+
+- name: Receive the image
+  when: not ansible_check_mode and inventory_hostname in _vllm_runtime_route.takers
+  vars:
+    _vllm_runtime_arranged: "{{ hostvars[_vllm_runtime_route.takers[0]] }}"
+  block:
+    - name: Stop if there is none
+      ansible.builtin.fail:
+        msg: There is no image, as {{ _vllm_runtime_route.takers[0] }} failed to arrange it. See its error above.
+      when: _vllm_runtime_route.takers[0] not in ansible_play_batch
+
+    - name: Take the image, and verify its checksum
+      glm_fleet.ampere.runtime_image:
+        step: take
+        plan: "{{ vllm_release_plan }}"
+        download_environment: "{{ _vllm_runtime_download_environment }}"
+        image: "{{ _vllm_runtime_arranged._vllm_runtime_image }}"
+        parcel: "{{ _vllm_runtime_arranged._vllm_runtime_offered.parcel | default({}) }}"
+      register: _vllm_runtime_taken
+
+    - name: Note the image
+      ansible.builtin.set_fact:
+        vllm_runtime_staged: "{{ vllm_runtime_staged | combine(_vllm_runtime_taken.runtime) }}"
