@@ -29,6 +29,8 @@ def sanitize(scratch, tool, *arguments):
     if not shutil.which("compute-sanitizer"):
         pytest.skip("compute-sanitizer comes with the CUDA toolkit")
     sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9"]
+    if tool == "memcheck":
+        sanitizer += ["--padding", "4096"]  # or a small overrun lands in the next allocation, unnoticed
     ours = [f"--kernel-name=kne={name}" for name in ("_attend", "_merge", "_decode", "_prefill", "_find_contexts")]
     # Uncached, each tensor is an allocation of its own, so that an overrun leaves it.
     return run(scratch, *sanitizer, *ours, sys.executable, *arguments, PYTORCH_NO_CUDA_MEMORY_CACHING="1")
