@@ -20,12 +20,17 @@ DOCKER_OPTIONS = (
     *("--cap-drop=ALL", "--security-opt=no-new-privileges"),
     "--security-opt=label=disable",  # else SELinux hides the GPUs and the mounts
 )
-# What --gpus alone grants, systemd takes back at the next daemon-reload. Devices that are named stay.
-# They are listed at each start, because after a boot the driver makes them only when it is first used.
-WITH_DEVICES = (
-    "{ nvidia-smi -L; nvidia-modprobe --unified-memory --create-nvidia-device-file=0; } >/dev/null 2>&1; "
-    'for node in /dev/nvidia*; do [ -c "$node" ] && set -- "--device=$node" "$@"; done; exec "$0" run "$@"'
-)
+# What --gpus alone grants, systemd takes back at the next daemon-reload. A device stays if it is named and, for runc
+# before 1.1.7, has the link in /dev/char that the driver leaves out. After a boot the nodes appear only on first use.
+WITH_DEVICES = """\
+{ nvidia-smi -L; nvidia-modprobe --unified-memory --create-nvidia-device-file=0; mkdir -p /dev/char; } >/dev/null 2>&1
+for node in /dev/nvidia*; do
+    [ -c "$node" ] || continue
+    ln -s "$node" "/dev/char/$((0x$(stat -c %t "$node"))):$((0x$(stat -c %T "$node")))" 2>/dev/null
+    set -- "--device=$node" "$@"
+done
+exec "$0" run "$@"
+"""
 # Singularity passes the host's variables in, and these would lead the image's Python and Triton astray.
 HOST_ONLY = ("CC", "CXX", "CUDA_HOME", "PYTHONHOME", "PYTHONPATH", "VIRTUAL_ENV")
 
@@ -84,10 +89,9 @@ def _docker(runtime: Mapping[str, Any], python_args: Sequence[str], sandbox: San
     """The variables go in arguments. As the client's own, HOME would choose the plugins that it runs as root."""
     engine, name = runtime["engine"], f"glm-fleet-{sandbox.name}-{runtime['owner']}"
     run = [engine["path"], "run"]
-    if sandbox.gpus and engine["name"] == "docker":
-        run = ["/bin/sh", "-c", WITH_DEVICES, engine["path"], "--gpus=all"]
-    elif sandbox.gpus:
-        run.append("--device=nvidia.com/gpu=all")
+    if sandbox.gpus:
+        gpus = "--gpus=all" if engine["name"] == "docker" else "--device=nvidia.com/gpu=all"
+        run = ["/bin/sh", "-c", WITH_DEVICES, engine["path"], gpus]
     for path, writable in _mounts(runtime, sandbox):
         quoted = str(path).replace('"', '""')
         run.append(f'--mount=type=bind,"source={quoted}","target={quoted}"{"" if writable else ",readonly"}')
