@@ -61,7 +61,7 @@ def require(plan: Mapping[str, Any]) -> Engine:
 def require_working(plan: Mapping[str, Any]) -> Engine:
     engine = require(plan)
     docker = engine.name == "docker"
-    done = engine.ask("info", "--format={{.SecurityOptions}}") if docker else engine.ask("version")
+    done = engine.ask("info", "--format={{.SecurityOptions}}") if docker else engine.ask("--version")
     if done.returncode or (docker and "[" not in done.stdout):
         advice = "Start it, or set ansible_become: true. The docker group is as good as root, so we add nobody to it."
         raise FleetError(

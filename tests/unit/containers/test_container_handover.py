@@ -1,0 +1,56 @@
+import hashlib
+from pathlib import Path
+
+import pytest
+from ansible_collections.glm_fleet.ampere.plugins.module_utils.containers import handover, images
+from ansible_collections.glm_fleet.ampere.plugins.module_utils.containers.workshop import Image
+from ansible_collections.glm_fleet.ampere.plugins.module_utils.errors import FleetError
+from ansible_collections.glm_fleet.ampere.plugins.module_utils.runtime.commands import Commands
+
+from tests.support import make_plan
+
+CONTENT = b"a whole SIF"
+IMAGE = Image("request", hashlib.sha256(CONTENT).hexdigest(), len(CONTENT), "base")
+PARCEL = {"sha256": IMAGE.checksum, "size_bytes": IMAGE.size_bytes}
+
+
+@pytest.fixture
+def shop(tmp_path):
+    """Its engine ends as the file `answer` says."""
+    engine = tmp_path / "apptainer"
+    engine.write_text(f"#!/bin/sh\n. '{tmp_path}/answer'\n")
+    engine.chmod(0o755)
+    (tmp_path / "answer").write_text("exit 0\n")
+    plan = make_plan(tmp_path / "a root", vllm_runtime_kind="singularity", vllm_runtime_engine=str(engine))
+    return images.workshop(plan, Commands({}))
+
+
+def deliver(shop, content):
+    inbox = handover.take(shop, IMAGE, PARCEL)["inbox"]
+    Path(inbox).write_bytes(content)
+    return handover.take(shop, IMAGE, {**PARCEL, "inbox": inbox})
+
+
+def test_a_file_that_arrives_damaged_is_never_used_and_the_next_delivery_works(shop):
+    with pytest.raises(FleetError, match="was discarded"):
+        deliver(shop, b"a whole FIS")
+    assert images.held(shop, IMAGE.request) == []
+
+    assert Path(deliver(shop, CONTENT)["runtime"]["image"]).read_bytes() == CONTENT
+    assert not handover.take(shop, IMAGE, PARCEL)["changed"]
+
+
+def test_a_sif_that_was_cut_short_no_longer_counts(shop):
+    Path(deliver(shop, CONTENT)["runtime"]["image"]).write_bytes(CONTENT[:4])
+    assert images.held(shop, IMAGE.request) == []
+
+
+def test_an_image_too_large_for_the_disk_is_refused_before_it_travels(shop):
+    with pytest.raises(FleetError, match="Free some space"):
+        handover.take(shop, Image("request", "0", 1 << 60, "base"), PARCEL)
+
+
+def test_a_daemon_that_predates_the_toolkit_is_left_to_the_operator(shop, tmp_path):
+    (tmp_path / "answer").write_text("echo 'could not select device driver' >&2; exit 125\n")
+    with pytest.raises(FleetError, match="Run `sudo systemctl restart docker` when"):
+        deliver(shop, CONTENT)
