@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from . import disks, images, mirrors
+from . import disks, engines, images, mirrors
 from .hosts import Host, address
 from .inventory import Spec
 from .network import CONTROLLER, HUB_PORT, HUB_URL, Lab
@@ -24,13 +24,20 @@ class Supplies(NamedTuple):
 def fetch(spec: Spec) -> Supplies:
     """The only step that needs the network, and only with a cold cache."""
     image = images.image(spec.suite, spec.packages)
-    locks = [mirrors.TOOLS_LOCK, mirrors.VLLM_LOCK] if spec.builds_vllm else [mirrors.TOOLS_LOCK]
+    locks = [mirrors.TOOLS_LOCK, mirrors.VLLM_LOCK] if spec.builds_vllm or spec.containers else [mirrors.TOOLS_LOCK]
     kernels = cached("kernels", "the product names each file by its inputs", lambda _: None)
+    packages = engines.PACKAGES if spec.containers else mirrors.SYSTEM_PACKAGES
     mounts = [
-        f"--bind-ro={mirrors.apt_repository(image)}:/srv/apt",
+        f"--bind-ro={mirrors.apt_repository(image, packages)}:/srv/apt",
         f"--bind-ro={mirrors.wheelhouse()}:/srv/wheels",
         f"--bind={kernels}:/root/.cache/vllm-avx2",
     ]
+    if spec.containers:
+        mounts += [
+            *engines.mounts(image, spec.suite, mirrors.uv_cache(image, locks)),
+            f"--bind={kernels}:{engines.KERNELS}",
+        ]
+        locks = [mirrors.TOOLS_LOCK]
     return Supplies(
         image, mirrors.uv_cache(image, locks), mounts, {repo: mirrors.model(repo) for repo in spec.hub_models}
     )
@@ -47,7 +54,8 @@ def create(lab: Lab, specs: Sequence[Spec]) -> None:
         host.make_disk(spec.disk_in_memory)
         disks.install(host.disk, image, lab, spec, hosts_file)
         host.connect(spec.number)
-        host.boot([uv_cache, image], [*mounts, *spec.nspawn_options])
+        stores = engines.stores(host.directory) if spec.containers else []
+        host.boot([uv_cache, image], [*mounts, *stores, *spec.nspawn_options])
     for spec in specs:
         host = Host(lab, spec.name)
         host.wait_for_ssh()

@@ -25,6 +25,7 @@ class Spec:
     gpus: Mapping[str, object] | None = None
     standin_server: bool = False
     builds_vllm: bool = False
+    containers: bool = False
     hub_models: Sequence[str] = ()
     nspawn_options: Sequence[str] = ()
 

@@ -18,7 +18,7 @@ SYSTEM_PACKAGES = ("g++", "gcc", "libc6-dev", "python3-dev")
 UV_CACHE = "var/cache/uv"
 
 
-def apt_repository(image: Path) -> Path:
+def apt_repository(image: Path, packages: Sequence[str]) -> Path:
     """A flat repository of what the image lacks for the product's system packages."""
 
     def build(repository: Path) -> None:
@@ -36,11 +36,11 @@ def apt_repository(image: Path) -> Path:
         }
         apt = ["apt-get", *(f"-o{name}={value}" for name, value in settings.items())]
         run(*apt, "update")
-        run(*apt, "install", "--yes", "--download-only", "--no-install-recommends", *SYSTEM_PACKAGES)
+        run(*apt, "install", "--yes", "--download-only", "--no-install-recommends", *packages)
         run("rm", "-r", state)
         (repository / "Packages").write_text(run("apt-ftparchive", "packages", ".", cwd=repository))
 
-    return cached("apt", (image.name, SYSTEM_PACKAGES), build)
+    return cached("apt", (image.name, packages), build)
 
 
 def wheelhouse() -> Path:

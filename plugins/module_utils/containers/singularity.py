@@ -46,7 +46,7 @@ class Singularity(Workshop):
                 f"build on {base}",
                 # --contain leaves out the site's own binds, for which a writable tree has no places.
                 *("exec", "--writable", "--cleanenv", "--contain", "--no-home", f"--workdir={scratch}", "--pwd=/"),
-                *(*self.options, tree, "python3", "-"),
+                *(*self.options, str(tree), "python3", "-"),
                 stdin=program,
                 advice="The base must have python3 with vLLM. For a proxy or a mirror, set vllm_runtime_environment.",
             )
