@@ -12,7 +12,7 @@ export VLLM_PYTHON
 IN_DEV := PATH="$(CURDIR)/$(DEV)/bin:$$PATH"
 
 .PHONY: demo demo-stop test lint test-collection test-backend test-fleet test-gpu bench-kernels bench-slice docs
-.PHONY: lock lock-runtimes
+.PHONY: test-slow lock lock-runtimes
 
 demo: $(DEMO)/ready
 	$(DEMO)/bin/ansible-playbook -i inventories/demo site.yml $(ARGS)
@@ -26,6 +26,7 @@ lint: $(DEV)/ready
 	$(DEV)/bin/ruff check
 	$(DEV)/bin/ruff format --check
 	$(DEV)/bin/mypy
+	cd $(BACKEND) && "$(CURDIR)/$(DEV)/bin/mypy"
 	$(IN_DEV) ANSIBLE_COLLECTIONS_PATH="$(CURDIR)/collections" ansible-lint --offline
 
 test-collection: $(DEV)/ready $(NEEDS_VLLM)
@@ -33,6 +34,9 @@ test-collection: $(DEV)/ready $(NEEDS_VLLM)
 
 test-backend: $(NEEDS_VLLM)
 	cd $(BACKEND) && "$(VLLM_PYTHON)" -m pytest tests/cpu
+
+test-slow: $(DEV)/ready $(NEEDS_VLLM)
+	$(IN_DEV) pytest tests/slow
 
 test-fleet: $(DEV)/ready
 	$(IN_DEV) molecule/lab/run $(SCENARIO)

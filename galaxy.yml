@@ -1,4 +1,4 @@
----
+---  # noqa: galaxy[no-repository] (the collection has no public home to name)
 namespace: glm_fleet
 name: ampere
 version: 0.1.0

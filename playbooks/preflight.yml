@@ -5,5 +5,8 @@
 - name: Check the hosts
   hosts: vllm_hosts
   gather_facts: false
-  roles:
-    - glm_fleet.ampere.gpu_preflight
+  tasks:
+    - name: Run the checks
+      ansible.builtin.import_role:
+        name: glm_fleet.ampere.gpu_preflight
+        rolespec_validate: false

@@ -13,8 +13,7 @@
       when: vllm_serve_rehearsal.interrupts
 
     - name: Activate the others
-      ansible.builtin.import_role:
-        name: glm_fleet.ampere.vllm_serve
+      ansible.builtin.import_tasks: tasks/activate.yml
       when: not vllm_serve_rehearsal.interrupts
 
 - name: Restart running servers, one first and then a quarter at a time
@@ -22,8 +21,19 @@
   gather_facts: false
   serial: [1, 25%]
   max_fail_percentage: 0
-  roles:
-    - glm_fleet.ampere.vllm_serve
+  tasks:
+    # Ansible's own limit counts neither unreachable hosts nor those of an earlier play.
+    - name: Stop no server once a host has been lost
+      ansible.builtin.fail:
+        msg: >-
+          Activation failed on {{ lost | join(', ') }}, so no more running servers are restarted.
+          Mend that, or leave those hosts out with --limit, and run again.
+      vars:
+        lost: "{{ groups.vllm_hosts_begun | default([]) | difference(groups.vllm_hosts_done | default([])) }}"
+      when: lost | length > 0
+
+    - name: Activate
+      ansible.builtin.import_tasks: tasks/activate.yml
 
 - name: Sum up
   hosts: vllm_hosts

@@ -2,12 +2,16 @@
 - name: Check the inventory
   ansible.builtin.import_playbook: parts/inventory.yml
 
+# The plan checks every role's variables against its argument spec at the start, so the roles need not do it late.
 - name: Stage the release beside whatever is serving
   hosts: vllm_hosts
   gather_facts: false
-  roles:
-    - glm_fleet.ampere.gpu_preflight
   tasks:
+    - name: Check the hosts
+      ansible.builtin.import_role:
+        name: glm_fleet.ampere.gpu_preflight
+        rolespec_validate: false
+
     - name: Provide the service account
       ansible.builtin.import_role:
         name: glm_fleet.ampere.vllm_release
@@ -16,6 +20,7 @@
     - name: Build the runtime
       ansible.builtin.import_role:
         name: glm_fleet.ampere.vllm_runtime
+        rolespec_validate: false
 
     - name: Check the options, before the long download
       ansible.builtin.import_role:
@@ -25,6 +30,7 @@
     - name: Fetch the weights
       ansible.builtin.import_role:
         name: glm_fleet.ampere.model_weights
+        rolespec_validate: false
 
     - name: Find out what serving it would take
       ansible.builtin.import_role:

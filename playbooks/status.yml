@@ -5,9 +5,12 @@
 - name: Show what the hosts serve
   hosts: vllm_hosts
   gather_facts: false
-  roles:
-    - glm_fleet.ampere.vllm_release
   tasks:
+    - name: Find the installation
+      ansible.builtin.import_role:
+        name: glm_fleet.ampere.vllm_release
+        tasks_from: locate
+
     - name: Look at the server
       glm_fleet.ampere.vllm_server_info:
         plan: "{{ vllm_release_plan }}"

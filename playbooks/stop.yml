@@ -5,9 +5,12 @@
 - name: Stop the servers until the next boot or the next run of site.yml
   hosts: vllm_hosts
   gather_facts: false
-  roles:
-    - glm_fleet.ampere.vllm_release
   tasks:
+    - name: Find the installation
+      ansible.builtin.import_role:
+        name: glm_fleet.ampere.vllm_release
+        tasks_from: locate
+
     - name: Stop the server
       glm_fleet.ampere.vllm_server:
         plan: "{{ vllm_release_plan }}"

@@ -5,9 +5,12 @@
 - name: Remove all but the weights
   hosts: vllm_hosts
   gather_facts: false
-  roles:
-    - glm_fleet.ampere.vllm_release
   tasks:
+    - name: Find the installation
+      ansible.builtin.import_role:
+        name: glm_fleet.ampere.vllm_release
+        tasks_from: locate
+
     - name: Remove the server
       glm_fleet.ampere.vllm_server:
         plan: "{{ vllm_release_plan }}"

@@ -5,5 +5,8 @@
 - name: Verify the servers
   hosts: vllm_hosts
   gather_facts: false
-  roles:
-    - glm_fleet.ampere.vllm_verify
+  tasks:
+    - name: Run the checks
+      ansible.builtin.import_role:
+        name: glm_fleet.ampere.vllm_verify
+        rolespec_validate: false

@@ -12,7 +12,7 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils.errors import FleetError
 from ..module_utils.lease import identify_run
-from ..module_utils.plan.settle import settle
+from ..module_utils.plan.settle import locate, settle
 from ..plugin_utils.settings import merged_settings, variable_names
 
 
@@ -37,7 +37,10 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         )
         if survey.get("failed"):
             return survey
-        plan = settle(settings, survey, str(variables.get("vllm_serve_api_key") or "").strip())
+        if self._task.args.get("locate_only"):
+            plan = locate(settings, survey)
+        else:
+            plan = settle(settings, survey, str(variables.get("vllm_serve_api_key") or "").strip())
         # Each task runs in a fork of ansible-playbook, whose process stands for the run.
         plan["run"] = identify_run(os.getppid(), survey["state"]["lease"])
         discovered = {"ansible_facts": survey["ansible_facts"]} if "ansible_facts" in survey else {}

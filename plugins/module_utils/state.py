@@ -21,7 +21,14 @@ Deployment = dict[str, Any]
 
 def fingerprint(deployment: Deployment) -> str:
     """Two deployments with one fingerprint are the same running server."""
-    return content_id([deployment["release"]["id"], deployment["launch"]])
+    return content_id([deployment["release"]["id"], _in_use(deployment["launch"])])
+
+
+def _in_use(value: Any) -> Any:
+    """Less what is null or false, so that a field that a later release adds restarts nobody who does not use it."""
+    if isinstance(value, dict):
+        return {name: _in_use(item) for name, item in value.items() if item is not None and item is not False}
+    return [_in_use(item) for item in value] if isinstance(value, list) else value
 
 
 @dataclass
@@ -69,9 +76,10 @@ class State:
             and self.current["release"]["id"] == release_id
             and fingerprint(self.current) != fingerprint(self.trial)
         )
+        failure = {"release": release_id, "model": self.trial["release"]["model"], "cause": cause, "at": when}
         self._end_trial()
         if not only_the_launch:
-            self.failed = [*self.failed, {"release": release_id, "cause": cause, "at": when}][-FAILURES_KEPT:]
+            self.failed = [*self.failed, failure][-FAILURES_KEPT:]
 
     def _end_trial(self) -> None:
         assert self.trial

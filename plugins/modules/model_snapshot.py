@@ -37,7 +37,7 @@ options:
     default: main
   dest:
     description: The directory that holds snapshots, manifests and pins. Repositories and hosts may share it.
-    type: path
+    type: str
     required: true
   update:
     description:
@@ -54,7 +54,7 @@ options:
     default: false
   source:
     description: A model directory or a Hub cache to check and use in place of a download. It is never written to.
-    type: path
+    type: str
   offline:
     description: Never contact the Hub. A O(source) is then checked against its blobs' names, or taken as it is.
     type: bool
@@ -159,11 +159,11 @@ def main() -> None:
     options = {
         "repo": {"type": "str", "required": True},
         "revision": {"type": "str", "default": "main"},
-        "dest": {"type": "path", "required": True},
+        "dest": {"type": "str", "required": True},  # as a path, Ansible would expand each $ in it
         "update": {"type": "bool", "default": False},
         "commit": {"type": "str"},
         "resolve_only": {"type": "bool", "default": False},
-        "source": {"type": "path"},
+        "source": {"type": "str"},
         "offline": {"type": "bool", "default": False},
         "include": {"type": "list", "elements": "str", "default": []},
         "exclude": {"type": "list", "elements": "str", "default": []},

@@ -10,11 +10,14 @@ short_description: Merge profile, recipe and inventory into one validated plan
 description:
   - On the controller, reads and checks the variables of every role in the collection.
   - On the host, reads the few facts that the plan depends on, and the host's state.
-  - Its action plugin fills in the options. The role P(glm_fleet.ampere.vllm_release#role) is the way to call it.
+  - Its action plugin fills in the other options. The role P(glm_fleet.ampere.vllm_release#role) is the way to call it.
 author: The glm_fleet.ampere maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - glm_fleet.ampere.plan.read_only
 options:
+  locate_only:
+    description: Only find what is installed. The settings for serving are left as they were typed, and unchecked.
+    type: bool
   name:
     description: The host's name in the inventory.
     type: str
@@ -51,6 +54,7 @@ from ..module_utils.plan.host import survey
 
 def main() -> None:
     options = {"name": {"type": "str"}, "root": {"type": "str"}, "user": {"type": "str"}}
+    options["locate_only"] = {"type": "bool"}
     run(AnsibleModule(options, supports_check_mode=True), survey)
 
 

@@ -82,7 +82,7 @@ def _as_specified(section: str, name: str, value: Any) -> Any:
         wanted = f"one of {', '.join(spec['choices'])}" if "choices" in spec else KINDS[spec["type"]]
         raise FleetError(f"{variable} {found}. It must be {wanted}.")
     typed = result.validated_parameters[variable]
-    return [item.strip() if isinstance(item, str) else item for item in typed] if isinstance(typed, list) else typed
+    return list(filter(None, (str(item).strip() for item in typed))) if isinstance(typed, list) else typed
 
 
 KINDS = {

@@ -20,8 +20,7 @@ def test_the_api_listens_on_loopback_alone():
 
 
 def test_the_service_account_can_write_only_to_its_work_directory():
-    # uv leaves an empty .lock in each venv, open to all.
-    writable = f"find {SERVER.root} -path {SERVER.home}/work -prune -print -o ! -type l ! -name .lock -writable -print"
+    writable = f"find {SERVER.root} -path {SERVER.home}/work -prune -print -o ! -type l -writable -print"
     assert SERVER.host.run(f"cd / && runuser --user=vllm -- {writable}") == f"{SERVER.home}/work"
 
 

@@ -68,8 +68,8 @@ DRIVER = (
         "compatibility_libraries",
         ("Error 803", "unsupported display driver / cuda driver combination", "Error 804"),
         "CUDA's forward-compatibility libraries do not suit this host. Most often its driver is newer than they are.",
-        "Remove VLLM_ENABLE_CUDA_COMPATIBILITY from vllm_serve_environment, and any compat directory from "
-        "LD_LIBRARY_PATH.",
+        "Run site.yml again after a driver upgrade. Remove VLLM_ENABLE_CUDA_COMPATIBILITY, and any compat directory "
+        "in LD_LIBRARY_PATH, from vllm_serve_environment.",
     ),
     Signature(
         "driver_too_old",
@@ -79,8 +79,8 @@ DRIVER = (
             "CUDA driver version is insufficient",
         ),
         "The NVIDIA driver is older than the runtime's CUDA.",
-        "Upgrade the driver (CUDA 13 needs 580.65), or install NVIDIA's forward-compatibility libraries and set "
-        "VLLM_ENABLE_CUDA_COMPATIBILITY and VLLM_CUDA_COMPATIBILITY_PATH in vllm_serve_environment.",
+        "Upgrade the driver (CUDA 13 needs 580.65), or install NVIDIA's forward-compatibility libraries, "
+        "cuda-compat, and run site.yml again. If they lie in an unusual place, set vllm_runtime_cuda_compat.",
     ),
     Signature(
         "gpu_access_denied",

@@ -87,23 +87,25 @@ def _anything(name: str, value: Any) -> Any:
 
 
 def _names(name: str, value: Any) -> Any:
+    if value in ("", []):
+        raise FleetError(f"{name} is empty. Give a name, or null for the repository's.")
     return [str(item) for item in value] if isinstance(value, list) else str(value)
 
 
-def _count(name: str, value: Any) -> int:
+def count(name: str, value: Any) -> int:
     """vLLM's own suffixes: 32k is 32,000 and 32K is 32,768."""
     found = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]{1,9})?) ?([kmgKMG]?)", re.sub(r"[,_](?=[0-9]{3}\b)", "", str(value)))
     if found:
         whole, _, decimals = found[1].partition(".")
         unit = (1024 if found[2].isupper() else 1000) ** " kmg".index(found[2].lower() or " ")
-        count, rest = divmod(int(whole + decimals) * unit, 10 ** len(decimals))
-        if count > 0 and not rest:
-            return int(count)
+        number, rest = divmod(int(whole + decimals) * unit, 10 ** len(decimals))
+        if number > 0 and not rest:
+            return int(number)
     raise FleetError(f"{name} is {value!r}. It must be a whole number above 0, such as 8, 32768 or 32k.")
 
 
 def _context(name: str, value: Any) -> int | str:
-    return "auto" if str(value).lower() in ("auto", "-1") else _count(name, value)
+    return "auto" if str(value).lower() in ("auto", "-1") else count(name, value)
 
 
 def _share(name: str, value: Any) -> float:
@@ -138,15 +140,15 @@ def _settings(name: str, value: Any) -> dict[str, Any]:
 
 READERS: dict[str, Callable[[str, Any], Any]] = {
     "attention_backend": _attention_backend,
-    "data_parallel_size": _count,
+    "data_parallel_size": count,
     "gpu_memory_utilization": _share,
     "kv_cache_dtype": _kv_cache_type,
-    "kv_cache_memory_bytes": _count,
+    "kv_cache_memory_bytes": count,
     "max_model_len": _context,
-    "max_num_batched_tokens": _count,
-    "max_num_seqs": _count,
-    "pipeline_parallel_size": _count,
+    "max_num_batched_tokens": count,
+    "max_num_seqs": count,
+    "pipeline_parallel_size": count,
     "served_model_name": _names,
     "speculative_config": _settings,
-    "tensor_parallel_size": _count,
+    "tensor_parallel_size": count,
 }

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import FleetError
-from .options import normalise
+from .options import count, normalise
 
 # Options that would change the server behind the back of the checks, and what to do instead.
 NOT_OPTIONS = {
@@ -17,6 +17,8 @@ NOT_OPTIONS = {
     "model": "Set model_weights_repo or model_weights_source.",
     "revision": "Set model_weights_revision.",
     "config": "Write that file's options in vllm_serve_options.",
+    "grpc": "The server is verified through its HTTP API.",
+    "headless": "The server is verified through its HTTP API.",
     "uds": "The server listens on vllm_serve_host and vllm_serve_port.",
     "ssl_certfile": "End TLS at a proxy in front of the server.",
     "ssl_keyfile": "End TLS at a proxy in front of the server.",
@@ -47,7 +49,8 @@ def settle(plan: Mapping[str, Any], has_key: bool) -> dict[str, Any]:
     serve["host"] = _address(serve, has_key)
     serve["gpus"] = _gpus(serve) if plan["build"].get("cuda") else []
     serve["supervisor"] = _supervisor(serve["supervisor"], plan["host"])
-    check_against_model(serve["options"], plan["model"])
+    known = {name: count(f"The profile's model.{name}", value) for name, value in plan["model"].items()}
+    check_against_model(serve["options"], known)
     return serve
 
 
@@ -76,6 +79,11 @@ def _options(serve: Mapping[str, Any]) -> dict[str, Any]:
         raise FleetError(f"vllm_serve_options may not hold {name}. {NOT_OPTIONS[name]}")
     if serve["async_scheduling"] is not None:
         options["async_scheduling"] = serve["async_scheduling"]
+    if options.get("pipeline_parallel_size", 1) > 1 and options.get("async_scheduling") is False:
+        raise FleetError(
+            "Pipeline parallelism without async scheduling has a race in vLLM, which ends in an illegal memory access. "
+            "Set vllm_serve_async_scheduling: true."
+        )
     if serve["mtp_tokens"]:
         mtp = {"method": "mtp", "num_speculative_tokens": serve["mtp_tokens"]}
         options["speculative_config"] = {**options.get("speculative_config", {}), **mtp}

@@ -12,9 +12,17 @@ from ..verify.acceptance import check_acceptance
 from . import serving
 
 
-def settle(merged: Mapping[str, Any], survey: Mapping[str, Any], api_key: str | None) -> dict[str, Any]:
+def locate(merged: Mapping[str, Any], survey: Mapping[str, Any]) -> dict[str, Any]:
+    """Enough to find what is installed. A wrong option or a missing key must not keep anyone from stopping it."""
+    if "@" in (merged["weights"]["endpoint"] or ""):
+        raise FleetError("model_weights_endpoint holds a password, which would reach logs. Use model_weights_token.")
     plan = {**merged, "host": survey["host"], "release": {**merged["release"], **survey["release"]}}
-    check_origins(plan)
+    check_origins(plan)  # here, as it too keeps passwords out of the plan
+    return plan
+
+
+def settle(merged: Mapping[str, Any], survey: Mapping[str, Any], api_key: str | None) -> dict[str, Any]:
+    plan = locate(merged, survey)
     if not plan["weights"]["repo"]:
         raise FleetError("No model is named. Set model_weights_repo, or `weights: {repo: ...}` in your profile.")
     if api_key and not all("!" <= character <= "~" for character in api_key):

@@ -31,7 +31,7 @@ class Need(NamedTuple):
 
 
 def disk(host: Host) -> Result:
-    models = Path(host.plan["weights"]["dest"] or host.layout.models)
+    models = Path(host.plan["weights"]["dest"] or host.layout.models).expanduser()
     needs = [
         Need("the runtime", host.layout.runtimes, _runtime_gb(host), "vllm_release_root", certain=True),
         Need("the weights", models, _weights_gb(host.plan, models), "model_weights_dest", certain=False),

@@ -50,6 +50,7 @@ class Uv:
         options += ["--no-index"] * wheelhouse_only(self.commands.environment)
         argv: list[str | Path] = [self.program, "pip", "install", "--python", python_in(home), *options, "-r", "-"]
         self.commands.run(f"install {what}", argv, stdin=lock)
+        (home / "venv/.lock").unlink(missing_ok=True)  # uv leaves it writable by all
 
     def require_cache_space(self, home: Path, needed_gb: float) -> None:
         """A cache on the venv's file system shares its files with it. One elsewhere holds a second copy."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import pwd
 import secrets
 from pathlib import Path
 
@@ -18,10 +16,9 @@ def path_for(layout: Layout, key: str) -> Path:
     return next(known, layout.keys / f"key-{secrets.token_hex(6)}")
 
 
-def store(path: Path, key: str, user: str) -> None:
+def store(path: Path, key: str) -> None:
     if not path.exists():
         write_atomically(path, key, mode=0o400)
-    os.chown(path, pwd.getpwnam(user).pw_uid, -1)
 
 
 def forget_unused(layout: Layout, state: State) -> None:

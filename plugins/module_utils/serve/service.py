@@ -48,7 +48,7 @@ class Service:
         return None if self.supervisor.is_running() else "the supervisor is not running"
 
     def install(self) -> None:
-        self._own_work_directory()
+        self._hand_over_to_account()
         for path, text in self.stale_files().items():
             write_atomically(path, text)
         self.supervisor.enable()
@@ -70,8 +70,10 @@ class Service:
                 subprocess.run(step["stop"], capture_output=True, check=False)
         starts.kill_leftovers(self.layout)
 
-    def _own_work_directory(self) -> None:
+    def _hand_over_to_account(self) -> None:
         account, work = pwd.getpwnam(self.supervisor.settings["user"]), self.layout.work
+        if self.deployment["launch"]["key_file"]:
+            os.chown(self.deployment["launch"]["key_file"], account.pw_uid, -1)
         make_directory(work)
         if work.stat().st_uid != account.pw_uid:
             for path in [*work.rglob("*"), work]:

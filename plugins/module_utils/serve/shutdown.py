@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..containers.images import remove_ours
+from ..errors import FleetError
 from ..layout import Layout
 from ..state import State, locked
 from .service import installed_services
@@ -22,7 +23,13 @@ def stop(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     state = State.read(layout)
     guard_lease(plan, state)
     services = installed_services(layout, state)
-    running = bool(server_pids(layout)) or any(service.supervisor.is_running() for service in services)
+    pids = server_pids(layout)
+    if pids and not services:
+        raise FleetError(
+            f"The server runs as processes {sorted(pids)}, but {layout.state} does not name it. "
+            "Restore that file, or run site.yml to write it anew, and try again."
+        )
+    running = bool(pids) or any(service.supervisor.is_running() for service in services)
     if services and not check_mode:
         with locked(layout) as state:
             guard_lease(plan, state)

@@ -37,11 +37,12 @@ def start(params: Mapping[str, Any], check_mode: bool) -> Result:
     with locked(layout) as state:
         result = _compare(plan, state, service)
         if key_file:
-            keys.store(key_file, key, plan["release"]["user"])
-        if result["restart"]:
-            _clear_the_way(state, service)
+            keys.store(key_file, key)
+        running = installed_services(layout, state)
         state.begin_trial(service.deployment, new_lease(plan["run"], plan["verify"]["timeout"] + LEASE_MARGIN_S))
         state.write(layout)
+        if result["restart"]:
+            _clear_the_way(running, service)
         service.install()
         if result["restart"]:
             service.start()
@@ -56,6 +57,8 @@ def promote(params: Mapping[str, Any], check_mode: bool) -> Result:
     with locked(layout) as state:
         if state.trial is None or not holds(plan["run"], state.lease):
             raise FleetError("Another run took this host over during the checks, so this run promotes nothing.")
+        if state.active is not state.trial:
+            raise FleetError("The host rebooted during the trial, so the checks met another release. Run again.")
         state.promote_trial()
         state.write(layout)
         keys.forget_unused(layout, state)
@@ -76,7 +79,7 @@ def revert(params: Mapping[str, Any], check_mode: bool) -> Result:
             trial.stop()
             trial.supervisor.remove()
         elif not same_server:
-            _clear_the_way(state, Service(layout, current))
+            _clear_the_way(installed_services(layout, state), Service(layout, current))
         state.reject_trial(params["cause"], time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()))
         state.write(layout)
         keys.forget_unused(layout, state)
@@ -118,12 +121,17 @@ def _compare(plan: Plan, state: State, service: Service) -> Result:
 
 def _outcome(layout: Layout, restart: bool) -> Result:
     last = Start.read(layout)
-    return {"changed": True, "restart": restart, "interrupts": restart and last is not None and last.running}
+    if last:
+        running = last.running
+    else:
+        # A record that we cannot read must not pass for a stopped server: all such hosts would restart at once.
+        running = any(old.supervisor.is_running() for old in installed_services(layout, State.read(layout)))
+    return {"changed": True, "restart": restart, "interrupts": restart and running}
 
 
-def _clear_the_way(state: State, service: Service) -> None:
+def _clear_the_way(running: list[Service], service: Service) -> None:
     """Stop whatever may be running, and retire a supervisor that the next deployment does not use."""
-    for old in [*installed_services(service.layout, state), service]:
+    for old in [*running, service]:
         old.stop()
         if old.supervisor.config_path != service.supervisor.config_path:
             old.supervisor.remove()

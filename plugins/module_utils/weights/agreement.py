@@ -12,8 +12,8 @@ from .request import is_commit
 def agreed_commit(ballots: Iterable[Mapping[str, Any]], mine: Mapping[str, Any]) -> str | None:
     """Serving hosts decide; failing those, hosts with a pin; failing those, the Hub. Ties go to the earlier host.
 
-    A ballot has `repo`, `ref`, `update`, `served` (the current release's model, or None) and `resolved`
-    (the host's answer from model_snapshot, which has no revision if it failed).
+    A ballot has `repo`, `ref`, `update`, `served` (the current release's model, or None), `failed` (the commits of
+    failed releases) and `resolved` (the host's answer from model_snapshot, which has no revision if it failed).
     """
     serving: Counter[str] = Counter()
     pinned: Counter[str] = Counter()
@@ -28,7 +28,8 @@ def agreed_commit(ballots: Iterable[Mapping[str, Any]], mine: Mapping[str, Any])
         if mine["update"]:
             continue
         if (served.get("repo"), served.get("ref")) == (mine["repo"], mine["ref"]) and is_commit(served["revision"]):
-            serving[pin or served["revision"]] += 1  # a pin that differs is an update, staged and not yet started
+            # A pin that differs is an update that was staged. Once it has failed, it is not tried unasked.
+            serving[pin if pin and pin not in ballot.get("failed", ()) else served["revision"]] += 1
         elif pin:
             pinned[pin] += 1
     votes = serving or pinned or answered

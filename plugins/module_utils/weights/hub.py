@@ -54,7 +54,8 @@ class Hub:
         if client is None or client.__version__.startswith("0."):
             raise NoClient(
                 f"{sys.executable} lacks huggingface_hub 1.0 or newer. "
-                "Install it there, or set ansible_python_interpreter to a Python that has it."
+                "Install it there, or set ansible_python_interpreter to a Python that has it. "
+                "The role model_weights does that itself, unless the variable is given with -e."
             )
         return client
 

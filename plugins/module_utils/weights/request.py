@@ -72,9 +72,9 @@ class Request:
         return cls(
             repo=repo,
             ref=ref,
-            dest=Path(text("dest")).absolute(),
+            dest=Path(text("dest")).expanduser().absolute(),
             commit=commit or None,
-            source=Path(text("source")).absolute() if text("source") else None,
+            source=Path(text("source")).expanduser().absolute() if text("source") else None,
             include=patterns("include"),
             exclude=patterns("exclude"),
             update=bool(params.get("update")),

@@ -39,6 +39,7 @@
           ref: "{{ _model_weights.revision }}"
           update: "{{ _model_weights['update'] }}"
           served: "{{ vllm_release_state.current.release.model | default(none) }}"
+          failed: "{{ vllm_release_state.failed | default([]) | map(attribute='model.revision') }}"
           resolved: "{{ _model_weights_resolved }}"
 
     - name: Agree on one commit

@@ -34,8 +34,12 @@
     - name: Verify the current release again
       glm_fleet.ampere.vllm_verify:
         plan: "{{ vllm_release_plan }}"
+      register: vllm_serve_verified_again
+      ignore_errors: true  # so that the first cause is still the last word
       when: vllm_serve_reverted.restart
 
     - name: Report the failure
       ansible.builtin.fail:
-        msg: "{{ ansible_failed_result.msg }} {{ vllm_serve_reverted.msg }}"
+        msg: >-
+          {{ ansible_failed_result.msg }} {{ vllm_serve_reverted.msg }}
+          {{- ' That one fails too. ' ~ vllm_serve_verified_again.msg if vllm_serve_verified_again is failed else '' }}

@@ -5,5 +5,4 @@ galaxy_info:
   license: GPL-3.0-or-later
   min_ansible_version: "2.19"
   standalone: false
-dependencies:
-  - glm_fleet.ampere.vllm_release
+dependencies: []

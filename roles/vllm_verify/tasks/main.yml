@@ -1,4 +1,9 @@
 ---
+- name: Find the installation
+  ansible.builtin.import_role:
+    name: glm_fleet.ampere.vllm_release
+    tasks_from: locate
+
 - name: Verify the server
   glm_fleet.ampere.vllm_verify:
     plan: "{{ vllm_release_plan }}"

@@ -105,6 +105,25 @@ def test_another_runs_lease_holds_until_that_run_is_gone(host):
     assert host.state.current["release"]["id"] == finished["release"]
 
 
+def test_a_trial_that_a_reboot_ended_is_not_promoted(host):
+    host.start()
+    state = host.state
+    state.trial_boot = "an-earlier-boot-1"
+    state.write(host.layout)
+    with pytest.raises(FleetError, match="rebooted during the trial"):
+        switch.promote(host.params(), False)
+
+
+def test_a_server_whose_records_are_lost_is_not_taken_for_a_stopped_one(host):
+    host.serve()
+    host.layout.state.unlink()
+    with pytest.raises(FleetError, match="does not name it"):
+        shutdown.stop(host.params(), False)
+    assert not host.serve()["restart"]
+    (host.layout.work / "start.json").write_text('{"format": 99}')
+    assert host.start(check_mode=True)["interrupts"]
+
+
 def test_the_key_is_in_one_private_file_and_a_new_one_restarts(host):
     result = host.serve(vllm_serve_api_key="first-secret")
     holders = [path for path in host.root.rglob("*") if path.is_file() and b"first-secret" in path.read_bytes()]

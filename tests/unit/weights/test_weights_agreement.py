@@ -21,6 +21,7 @@ CASES = {
     "a serving host lost its pin": ([host(OLD, hub=NEW)], OLD),
     "most hosts win": ([host(NEW, pin=NEW), host(OLD, pin=OLD), host(OLD, pin=OLD)], OLD),
     "an update was staged": ([host(OLD, pin=NEW)], NEW),
+    "a staged update failed": ([{**host(OLD, pin=NEW), "failed": [NEW]}], OLD),
     "an update is asked for": ([host(OLD, hub=NEW, update=True)], NEW),
     "an update that cannot be resolved": ([host(OLD, update=True)], None),
     "another branch was served": ([host(OLD, hub=NEW, served_ref="v1")], NEW),

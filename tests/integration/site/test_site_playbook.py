@@ -1,0 +1,133 @@
+"""site.yml itself, on two hosts that share this machine and a root, with stand-ins for GPUs, Hub and server."""
+
+import getpass
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.standins.hub import GLM_REPO, Hub, glm_files
+from tests.support import CHECKOUT, STANDINS, free_port
+
+KEY = "k3y-that-must-stay-secret"
+AS_THE_SERVER = f"""
+import os, sys
+if "vllm.entrypoints.cli.main" in sys.orig_argv:
+    os.execv(sys.executable, [sys.executable, "-I", "{STANDINS}/vllm_server.py", *sys.orig_argv[3:]])
+if "selftest" in sys.orig_argv:
+    os._exit(0)
+"""
+
+
+def play(inventory, *arguments, path=""):
+    argv = [sys.executable, "-m", "ansible", "playbook", "-i", inventory, *arguments]
+    environment = {**os.environ, "PATH": f"{path}{os.pathsep}{os.environ['PATH']}".lstrip(os.pathsep)}
+    done = subprocess.run(argv, cwd=CHECKOUT, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    done.output = re.sub(r"\s+", " ", done.stdout + done.stderr)
+    return done
+
+
+class Fleet:
+    def __init__(self, folder, python, hub):
+        self.folder = folder
+        shutil.copy(STANDINS / "nvidia_smi.py", folder / "nvidia-smi")
+        (folder / "sitecustomize.py").write_text(AS_THE_SERVER)
+        shared = {
+            "ansible_connection": "local",
+            "ansible_python_interpreter": sys.executable,
+            "model_weights_endpoint": hub.url,
+            "vllm_release_root": str(folder / "the root"),
+            "vllm_release_user": getpass.getuser(),
+            "vllm_runtime_prebuilt": str(python),
+            "vllm_runtime_tools_prebuilt": sys.executable,
+            "vllm_serve_api_key": KEY,
+            "vllm_serve_environment": {"PYTHONPATH": str(folder), "STANDIN_FAULT": "{{ fault | default('') }}"},
+            "vllm_serve_supervisor": "supervisord",
+            "vllm_verify_checks": None,  # as YAML reads a mapping whose entries are commented out
+            "gpu_preflight_waive": ["shared_memory"],
+        }
+        hosts = {name: {"vllm_serve_port": free_port()} for name in ("canary", "other")}
+        (folder / "hosts.json").write_text(json.dumps({"vllm_hosts": {"hosts": hosts, "vars": shared}}))
+
+    def play(self, *arguments):
+        return play(self.folder / "hosts.json", *arguments, path=self.folder)
+
+    def read(self, host, name):
+        return json.loads((self.folder / "the root/hosts" / host / name).read_text())
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory, vllm_python):
+    with Hub() as hub:
+        hub.publish(GLM_REPO, glm_files(shards=3))
+        fleet = Fleet(tmp_path_factory.mktemp("fleet"), vllm_python, hub)
+        try:
+            fleet.first = fleet.play("site.yml", "-vvv", "--diff")
+            assert fleet.first.returncode == 0, fleet.first.stdout[-5000:]
+            yield fleet
+        finally:
+            fleet.play("playbooks/uninstall.yml", "-e", "vllm_release_take_over=true")
+
+
+def test_the_run_ends_with_a_summary_and_never_shows_the_key(fleet):
+    summary = fleet.first.output.rpartition("Sum up")[2]
+    for fact in ("url: http://127.0.0.1:", "curl: curl ", "kv cache tokens: 141312", "check: long_context, 3 facts"):
+        assert summary.count(fact) == 2
+    assert KEY not in fleet.first.output
+
+
+def test_a_change_that_answers_wrongly_stops_at_the_first_host_which_goes_back(fleet):
+    current, untouched = fleet.read("canary", "state.json")["current"], fleet.read("other", "work/start.json")
+    done = fleet.play("site.yml", "-e", "fault=wrong")
+    assert done.returncode == 2
+    assert re.search(r"Check arithmetic: .* The host went back to release", done.output)
+    assert fleet.read("other", "work/start.json") == untouched
+    assert fleet.read("canary", "state.json")["current"] == current
+    assert fleet.play("playbooks/status.yml").output.count("health: serving") == 2
+
+
+def test_a_failure_on_an_idle_host_spares_the_running_one(fleet):
+    untouched = fleet.read("other", "work/start.json")
+    assert fleet.play("playbooks/stop.yml", "--limit", "canary").returncode == 0
+    assert "Activation failed on canary, so no more" in fleet.play("site.yml", "-e", "fault=crash").output
+    assert fleet.read("other", "work/start.json") == untouched
+
+
+def test_status_and_verify_need_neither_the_key_nor_sound_options(fleet):
+    unsound = json.dumps({"vllm_serve_host": "0.0.0.0", "vllm_serve_api_key": "", "vllm_serve_options": {"tp": 3}})
+    assert fleet.play("playbooks/verify.yml", "--limit", "other", "-e", unsound).returncode == 0
+    assert "health: serving" in fleet.play("playbooks/status.yml", "--limit", "other", "-e", unsound).output
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"vllm_serve_options": {"kv_cache_dtype": "fp8"}}, "has no fp8"),
+        ({"model_weights_revision": "no-such-branch"}, "no-such-branch"),
+    ],
+)
+def test_bad_input_stops_the_run_and_not_the_server(fleet, variables, message):
+    running = fleet.read("other", "work/start.json")
+    done = fleet.play("site.yml", "--limit", "other", "-e", json.dumps(variables))
+    assert (done.returncode, done.stdout.count("fatal:")) == (2, 1)
+    assert message in done.output
+    assert fleet.read("other", "work/start.json") == running
+
+
+def test_an_empty_fleet_is_an_error():
+    done = play("some-host,", "site.yml")
+    assert done.returncode == 2
+    assert "no host in the group vllm_hosts" in done.output
+
+
+@pytest.mark.parametrize("name", ["demo", "single-host", "fleet"])
+def test_each_example_inventory_gives_a_plan(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("VLLM_API_KEY", KEY)
+    here = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable, "ansible_become": False}
+    variables = json.dumps({**here, "vllm_release_root": str(tmp_path)})
+    planned = play(f"inventories/{name}", "playbooks/preflight.yml", "--limit", "vllm_hosts[0]", "-e", variables)
+    assert "Check the host]" in planned.output  # so the plan was sound, whatever this machine lacks
