@@ -4,6 +4,7 @@ DEV := .build/dev
 VLLM := .build/vllm
 BACKEND := roles/vllm_runtime/files/vllm-ampere
 SCENARIO ?= default
+SCENARIOS := $(if $(filter all,$(SCENARIO)),default containers,$(SCENARIO))
 
 # A Python that has vLLM 0.24.0 and pytest. Name your own to save a 9 GB download.
 VLLM_PYTHON ?= $(CURDIR)/$(VLLM)/bin/python
@@ -39,7 +40,7 @@ test-slow: $(DEV)/ready $(NEEDS_VLLM)
 	$(IN_DEV) pytest tests/slow
 
 test-fleet: $(DEV)/ready
-	$(IN_DEV) molecule/lab/run $(SCENARIO)
+	for scenario in $(SCENARIOS); do $(IN_DEV) molecule/lab/run $$scenario || exit; done
 
 test-gpu: $(DEV)/ready $(NEEDS_VLLM)
 	cd $(BACKEND) && "$(VLLM_PYTHON)" -m pytest tests/gpu
