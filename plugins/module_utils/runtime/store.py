@@ -45,7 +45,7 @@ def ensure(home: Path, build: Callable[[], Iterable[Path]]) -> bool:
         try:
             needs = {str(path.relative_to(home) if path.is_relative_to(home) else path) for path in build()}
             # A power cut must not leave a marker over files that never reached the disk.
-            subprocess.run(["sync", "--file-system", home], capture_output=True, check=False)
+            subprocess.run(["/bin/sync", "--file-system", home], capture_output=True, check=False)
             write_document(home / MARKER, FORMAT, {"needs": sorted(needs)})
         except BaseException:
             _remove(home)
