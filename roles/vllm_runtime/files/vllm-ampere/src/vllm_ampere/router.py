@@ -10,11 +10,17 @@ from vllm.config import get_current_vllm_config
 from vllm.model_executor.layers.fused_moe.router.gate_linear import GateLinear
 
 
+def wants_fp32(config: Any) -> bool:
+    """Early GLM-5 configs, and quantisations made from them, need it without saying so."""
+    is_glm = getattr(config, "model_type", None) == "glm_moe_dsa"
+    return bool(getattr(config, "moe_router_dtype", "float32" if is_glm else None) == "float32")
+
+
 class ConfiguredGate(GateLinear):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         model = get_current_vllm_config().model_config
-        if model is not None and getattr(model.hf_text_config, "moe_router_dtype", None) == "float32":
+        if model is not None and wants_fp32(model.hf_text_config):
             self.out_dtype = torch.float32
             self.in_fp32 = self.bias is None and self.weight.dtype != torch.float32
         else:
