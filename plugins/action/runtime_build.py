@@ -44,6 +44,9 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         if added.fetchers and not checking and result.get("changed") and not result.get("failed"):
             added.files.update({path: fetch() for path, fetch in added.fetchers.items()})
             result = self._call(collect(plan["build"], added), task_vars, check_mode=False)
+        elif added.fetchers and not checking and "holding" in result:
+            # The look did not try the image with the GPUs.
+            result = self._call(collect(plan["build"], added), task_vars, check_mode=False)
         if added.origin and "runtime" in result:
             result["runtime"]["origin"] = added.origin
         return result

@@ -9,7 +9,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ REPOSITORY = "localhost/glm-fleet"
 ENTRYPOINT = ["python3", "-m", "vllm.entrypoints.cli.main", "serve"]
 # The engines fill these in from the host's settings, passwords and all, and a commit would keep them.
 PROXIES = [name for kind in ("http", "https", "ftp", "all") for name in (f"{kind}_proxy", f"{kind.upper()}_PROXY")]
+DEVICES = "NVIDIA_VISIBLE_DEVICES"
 REGISTRY_ADVICE = "Check the name, and that the engine can reach that registry and is logged in to it."
 DISK_ADVICE = "See that the engine's disk has room, and run again."
 
@@ -38,6 +39,22 @@ def checksum(description: dict[str, Any]) -> str:
 
 def pinned(description: dict[str, Any]) -> str:
     return str((description["RepoDigests"] or [description["Id"]])[0])
+
+
+def without_variables(options: Sequence[str]) -> list[str]:
+    """A commit keeps the container's environment, and these options are how a site passes secrets."""
+    kept, words = [], iter(options)
+    for word in words:
+        if word in ("-e", "--env", "--env-file"):
+            next(words, None)
+        elif not word.startswith(("-e", "--env=", "--env-file=", "--env-host")):
+            kept.append(word)
+    return kept
+
+
+def _variable(description: dict[str, Any], name: str) -> str:
+    settings = (description.get("Config") or {}).get("Env") or ()
+    return str(dict(setting.partition("=")[::2] for setting in settings).get(name, ""))
 
 
 def draft_names(layout: Layout) -> tuple[str, str]:
@@ -69,11 +86,13 @@ class Docker(Workshop):
                 f"build on {base}",
                 *("run", "--interactive", f"--name={container}", "--network=host", "--user=0", "--entrypoint=python3"),
                 *(f"--env={name}=" for name in PROXIES),
-                *(*self.options, found["Id"], "-"),
+                # Where nvidia is the default runtime, the commit would keep stubs of this host's driver.
+                *(*without_variables(self.options), f"--env={DEVICES}=void", found["Id"], "-"),
                 stdin=program,
                 advice="The base must have python3 with vLLM. For a proxy or a mirror, set vllm_runtime_environment.",
             )
-            changes = (f"--change=ENTRYPOINT {json.dumps(ENTRYPOINT)}", "--change=CMD []")
+            changes: tuple[str, ...] = (f"--change=ENTRYPOINT {json.dumps(ENTRYPOINT)}", "--change=CMD []")
+            changes += (f"--change=ENV {DEVICES}={json.dumps(_variable(found, DEVICES))}",)
             self.run("commit the image", "commit", *changes, container, draft, advice=DISK_ADVICE)
             check(draft)
             made = self._obtain(draft)

@@ -91,7 +91,7 @@ def try_out(shop: Workshop, runtime: Mapping[str, Any]) -> None:
     done = run_inside(runtime, ["-c", "pass"], sandbox, runtime["user"])
     if done.returncode:
         advice = "Check vllm_runtime_engine_options and the engine's own settings."
-        if "could not select device driver" in done.stderr:
+        if "could not select device driver" in done.stderr or "failed to discover GPU vendor" in done.stderr:
             advice = (
                 "Docker started before NVIDIA's toolkit was installed. Run `sudo systemctl restart docker` "
                 "when its other containers can bear it."

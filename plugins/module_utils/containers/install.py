@@ -59,6 +59,8 @@ def _install(plan: Mapping[str, Any], names: list[str], commands: Commands) -> N
     for group in ([TOOLKIT] if TOOLKIT in names else [], others):
         if group:
             packages.install(family, group, commands, ADVICE)
+    if "docker.io" in others and not engine.find("docker"):  # from Debian 13 on, the command is packaged apart
+        packages.install(family, ["docker-cli"], commands, ADVICE)
     found = engine.require(plan)
     if found.name == "docker" and others and Path("/run/systemd/system").is_dir():
         commands.run("start Docker", ["systemctl", "enable", "--now", "docker"], advice="See `journalctl -u docker`.")

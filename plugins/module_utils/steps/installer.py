@@ -20,8 +20,9 @@ def install_lock(lock: Path, what: str, target: Path | None = None) -> None:
     """Every file must have its hash. With a `target`, the packages go there and the Python is left alone."""
     place = ["--target", str(target)] if target else []
     argv = [*_installer(), "--require-hashes", "--only-binary=:all:", *place, "-r", lock.name]
+    # Some images set UV_OVERRIDE to pins that have no hash.
     environment = {"UV_COMPILE_BYTECODE": "0"} if target else UNGUARDED
-    run(f"install {what}", argv, lock.parent, environment, NETWORK_ADVICE)
+    run(f"install {what}", argv, lock.parent, {**environment, "UV_OVERRIDE": ""}, NETWORK_ADVICE)
 
 
 def install_wheel(wheel: Path) -> None:
