@@ -12,22 +12,9 @@ author: The glm_fleet.ampere maintainers (!UNKNOWN)
 description:
   - Reports all of a host's problems at once, each with its remedy. Changes nothing and needs no root.
   - Fails if any check blocks. Other results that are not a pass become warnings.
-options:
-  plan:
-    description: The fact C(vllm_release_plan), which the role C(vllm_release) sets.
-    type: dict
-    required: true
-attributes:
-  check_mode:
-    description: Can run in check mode.
-    support: full
-  diff_mode:
-    description: Shows what it would change.
-    support: N/A
-    details: It changes nothing.
-  idempotent:
-    description: A second run changes nothing.
-    support: full
+extends_documentation_fragment:
+  - glm_fleet.ampere.plan
+  - glm_fleet.ampere.plan.read_only
 """
 
 EXAMPLES = r"""

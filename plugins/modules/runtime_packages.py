@@ -12,21 +12,10 @@ description:
   - Installs a missing compiler and Python headers, or container engine, where the plan allows it. Otherwise it fails.
   - It serves the role P(glm_fleet.ampere.vllm_runtime#role); use that.
 author: The glm_fleet.ampere maintainers (!UNKNOWN)
-attributes:
-  check_mode:
-    description: Can say what it would change without changing it.
-    support: full
-  diff_mode:
-    description: Shows what changes.
-    support: full
-  idempotent:
-    description: A second run changes nothing.
-    support: full
+extends_documentation_fragment:
+  - glm_fleet.ampere.plan
+  - glm_fleet.ampere.plan.changes
 options:
-  plan:
-    description: The fact C(vllm_release_plan).
-    type: dict
-    required: true
   download_environment:
     description: Environment variables for downloads, as the text of a JSON object.
     type: str
