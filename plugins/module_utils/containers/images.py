@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pwd
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 from ..errors import FleetError
 from ..files import read_document, write_document
 from ..layout import Layout
-from ..plan.host import survey
+from ..plan.host import has_account, survey
 from ..runtime.commands import Commands, last_lines
 from ..runtime.kinds import Sandbox
 from ..runtime.run import run_inside
@@ -34,7 +33,7 @@ def relocated(plan: Mapping[str, Any], site: Mapping[str, Any]) -> dict[str, Any
     """Another host's plan, with this host's own facts and places. A build host may have no service account."""
     here = survey({"name": site["name"], "root": site["root"], "user": None}, check_mode=True)
     user = plan["release"]["user"]
-    if not here["host"]["is_root"] or not _has_account(user):
+    if not here["host"]["is_root"] or not has_account(user):
         user = here["host"]["user"]
     return {
         **plan,
@@ -115,10 +114,3 @@ def remove_ours(plan: Mapping[str, Any], check_mode: bool) -> list[str]:
             if docker.describe(found, tag) and (check_mode or not found.ask("rmi", tag).returncode):
                 removed.append(tag)
     return removed
-
-
-def _has_account(user: str) -> bool:
-    try:
-        return bool(pwd.getpwnam(user))
-    except KeyError:
-        return False

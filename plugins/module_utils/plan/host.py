@@ -46,7 +46,7 @@ def survey(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
             "machine": platform.machine(),
             "os_family": _os_family(),
             "systemd": _systemd_scope(me.pw_uid),
-            "has_account": _has_account(user),
+            "has_account": has_account(user),
         },
         "release": {"root": str(root), "user": user},
         "state": asdict(State.read(Layout(root, name))),
@@ -76,7 +76,7 @@ def _file_name(inventory_name: str) -> str:
     return safe if safe == inventory_name else f"{safe}-{content_id(inventory_name)}"
 
 
-def _has_account(user: str) -> bool:
+def has_account(user: str) -> bool:
     try:
         pwd.getpwnam(user)
     except KeyError:
