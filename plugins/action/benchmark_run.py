@@ -15,8 +15,9 @@ from ..module_utils.benchmark.workloads import base_url, points
 from ..module_utils.errors import FleetError
 from ..module_utils.files import nearest_existing, write_atomically, write_document
 from ..module_utils.plan.replicas import replicas
+from ..plugin_utils.action import plain
 from ..plugin_utils.benchmark_page import render
-from ..plugin_utils.controller import ControllerAction, plain
+from ..plugin_utils.controller import ControllerAction
 
 
 class ActionModule(ControllerAction):

@@ -3,14 +3,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ansible.module_utils.common.json import get_encoder
-
 from ..module_utils.plan.replicas import replicas
-from ..plugin_utils.action import Action
+from ..plugin_utils.action import Action, plain
 from ..plugin_utils.gateway import GATEWAY_VARIABLES, LEADER_VARIABLES, module_arguments
 
 
@@ -32,6 +29,4 @@ class ActionModule(Action):
         )
 
     def _plain(self, variables: Mapping[str, Any], names: Iterable[str]) -> Any:
-        """As a module would get them: plain types, with vaulted values opened."""
-        values = self._templar.template({name: variables[name] for name in names if name in variables})
-        return json.loads(json.dumps(values, cls=get_encoder("tagless")))
+        return plain(self._templar.template({name: variables[name] for name in names if name in variables}))

@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.common.json import get_encoder
 from ansible.utils.display import Display
 
 from ..module_utils.bundle import manifest
@@ -20,7 +19,7 @@ from ..module_utils.errors import FleetError
 from ..module_utils.runtime import origins, settings
 from ..module_utils.transfer.meter import Meter
 from ..module_utils.weights.listing import parse_listing
-from ..plugin_utils.action import Action, run_directory, sources_of, upstream_of
+from ..plugin_utils.action import Action, plain, run_directory, sources_of, upstream_of
 from ..plugin_utils.bundle_writer import Writer, directory_of, model_part, seal
 from ..plugin_utils.once import once
 from ..plugin_utils.runtime_steps import additions
@@ -30,7 +29,7 @@ REPORT_EVERY_S = 30
 
 class ActionModule(Action):
     def act(self, task_vars: dict[str, Any]) -> dict[str, Any]:
-        args = json.loads(json.dumps(self._task.args, cls=get_encoder("tagless")))
+        args = plain(self._task.args)
         plan = args["plan"]
         if args["step"] == "write":
             return self._write(plan, settings.parse(args.get("download_environment")), task_vars)

@@ -13,7 +13,8 @@ from ansible.errors import AnsibleError
 
 from ..module_utils.errors import FleetError
 from ..module_utils.files import content_id
-from ..plugin_utils.controller import ControllerAction, plain
+from ..plugin_utils.action import plain
+from ..plugin_utils.controller import ControllerAction
 from ..plugin_utils.schedule.install import Invocation, install, remove
 
 PREFIXES = ("vllm_", "model_weights_", "gpu_preflight_")

@@ -11,12 +11,11 @@ from typing import Any
 
 import yaml
 from ansible.errors import AnsibleError
-from ansible.module_utils.common.json import get_encoder
 
 from ..module_utils.diagnosis.redaction import SECRET_NAME, redact, secrets_in, without
 from ..module_utils.diagnosis.verdict import verdict
 from ..plugin_utils import archive
-from ..plugin_utils.action import Action, run_directory
+from ..plugin_utils.action import Action, plain, run_directory
 
 COLLECTION = Path(__file__).parents[2]
 
@@ -57,8 +56,7 @@ class ActionModule(Action):
                 SECRET_NAME.search(name) or name.endswith(("_environment", "_options", "_endpoint"))
             ):
                 with suppress(AnsibleError):  # a secret that cannot be opened must not cost the diagnosis
-                    value = json.dumps(self._templar.template({name: task_vars[name]}), cls=get_encoder("tagless"))
-                    found += secrets_in(json.loads(value))
+                    found += secrets_in(plain(self._templar.template({name: task_vars[name]})))
         return found
 
 

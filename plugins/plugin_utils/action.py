@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ansible import constants
+from ansible.module_utils.common.json import get_encoder
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
@@ -32,6 +33,11 @@ class Action(ActionBase):  # type: ignore[misc]
 
     def act(self, task_vars: dict[str, Any]) -> dict[str, Any]:
         raise NotImplementedError
+
+
+def plain(value: Any) -> Any:
+    """As a module would get it: plain types, with vaulted values opened."""
+    return json.loads(json.dumps(value, cls=get_encoder("tagless")))
 
 
 def run_directory() -> Path:

@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-import json
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ansible import constants
-from ansible.module_utils.common.json import get_encoder
 from ansible.plugins.action import ActionBase
 
 from ..module_utils.errors import FleetError
+from .action import plain
 from .once import once
 
 
 class ModuleFailed(FleetError):
     pass
-
-
-def plain(value: Any) -> Any:
-    """As a module would get it."""
-    return json.loads(json.dumps(value, cls=get_encoder("tagless")))
 
 
 class SteppedAction(ActionBase):  # type: ignore[misc]
