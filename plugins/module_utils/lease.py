@@ -17,9 +17,12 @@ MARGIN_S = 1800  # for stopping the old server, and for the checks
 
 def identify_run(pid: int, lease: Mapping[str, Any] | None) -> dict[str, Any]:
     """On the controller: who we are, and whether `lease` was left by an interrupted run of ours."""
-    owner = f"{getpass.getuser()}@{socket.gethostname()}"
-    abandoned = lease["pid"] if lease and lease["owner"] == owner and not _exists(lease["pid"]) else None
-    return {"owner": owner, "pid": pid, "abandoned_pid": abandoned}
+    return {"owner": _owner(), "pid": pid, "abandoned_pid": lease["pid"] if lease and is_dead(lease) else None}
+
+
+def is_dead(run: Mapping[str, Any]) -> bool:
+    """On the controller: whether `owner` and `pid` name a run of ours that has ended. Another's may live on."""
+    return run["owner"] == _owner() and not _exists(run["pid"])
 
 
 def new_lease(plan: Mapping[str, Any], draining: bool) -> dict[str, Any]:
@@ -41,6 +44,10 @@ def guard_lease(plan: Mapping[str, Any], lease: Mapping[str, Any] | None) -> Non
             f"{(lease['expires'] - time.time()) / 60:.0f} minutes. Wait for it, or if that run is gone, "
             "add `-e vllm_release_take_over=true`."
         )
+
+
+def _owner() -> str:
+    return f"{getpass.getuser()}@{socket.gethostname()}"
 
 
 def _exists(pid: int) -> bool:
