@@ -6,12 +6,15 @@ import os
 import secrets
 import shlex
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from ..diagnosis.log import explain
 from ..errors import FleetError
 from ..slurm import job, queue
+from ..slurm.options import to_arguments
 from ..slurm.order import Order, directory, endpoint_path, script_path, withdraw
 from ..state import Deployment, State, fingerprint
 from .starts import FINAL, Start
@@ -30,6 +33,10 @@ CHECKS_WAIT_S = 600
 
 class Slurm(Supervisor):
     program = job
+
+    @classmethod
+    def own_settings(cls, plan: Mapping[str, Any], tools: Mapping[str, Any]) -> dict[str, Any]:
+        return {"options": to_arguments(plan["serve"]["slurm"], len(plan["serve"]["gpus"]))}
 
     @property
     def directory(self) -> Path:

@@ -35,6 +35,11 @@ class Supervisor(ABC):
         self.account: str = "root" if self.settings.get("as_root") else self.settings["user"]
         self.stop_timeout = launch["stop_timeout"] + STOP_MARGIN_S
 
+    @classmethod
+    def own_settings(cls, plan: Mapping[str, Any], tools: Mapping[str, Any]) -> dict[str, Any]:
+        """What `settings` is to hold besides `kind`, `name` and `user`. It is stored, and a change restarts."""
+        return {}
+
     @property
     def marker(self) -> str:
         return f"Managed by glm_fleet.ampere for {self.layout.home}"

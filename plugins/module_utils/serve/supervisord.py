@@ -10,7 +10,9 @@ import shlex
 import signal
 import subprocess
 import time
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from .. import processes
 from ..errors import FleetError
@@ -43,6 +45,10 @@ stdout_logfile_backups=3
 
 
 class Supervisord(Supervisor):
+    @classmethod
+    def own_settings(cls, plan: Mapping[str, Any], tools: Mapping[str, Any]) -> dict[str, Any]:
+        return {"python": tools["python"]}
+
     @property
     def directory(self) -> Path:
         return self.layout.home / "supervisord"

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..layout import Layout
-from ..slurm.options import to_arguments
 from ..state import Deployment
 from .slurm import Slurm
 from .supervisor import Supervisor
@@ -26,10 +25,8 @@ def supervisor_settings(plan: Mapping[str, Any], tools: Mapping[str, Any]) -> di
     common = {"kind": serve["supervisor"], "name": serve["name"], "user": plan["release"]["user"]}
     if host["is_root"] and plan["runtime"]["kind"] == "docker":
         common["as_root"] = True
-    if serve["supervisor"] == "supervisord":
-        return {**common, "python": tools["python"]}
-    if serve["supervisor"] == "slurm":
-        return {**common, "options": to_arguments(serve["slurm"], len(serve["gpus"]))}
+    if serve["supervisor"] != "systemd":
+        return {**common, **SUPERVISORS[serve["supervisor"]].own_settings(plan, tools)}
     if host["systemd"] == "system":
         return {**common, "scope": "system", "directory": "/etc/systemd/system"}
     directory = f"{host['home']}/.config/systemd/user"
