@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..addresses import with_port
 from ..errors import FleetError
 from ..files import write_atomically
 from ..layout import Layout
@@ -40,8 +41,7 @@ def measure(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         return {"changed": False, "msg": f"A real run would send {point['requests']} requests."}
     release, direct = deployment["release"], not params["url"]
     if direct:
-        key_file, host = deployment["launch"]["key_file"], f"[{client.host}]" if ":" in client.host else client.host
-        url, key = f"http://{host}:{client.port}", Path(key_file).read_text(encoding="utf-8") if key_file else ""
+        url, key = f"http://{with_port(client.host, client.port)}", client.key
     else:
         url, key = params["url"], (params["api_key"] or "").strip()
     before = _finished(client) if direct else None

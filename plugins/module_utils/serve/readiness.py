@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hmac
-import socket
 import threading
 import time
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
+from ..addresses import family
 from ..errors import FleetError
 from ..verify.client import READY, Client
 from .supervised import Supervised
@@ -68,7 +68,7 @@ class Listener(ThreadingTCPServer):
     request_queue_size = 128
 
     def __init__(self, host: str, port: int, answer: Callable[[str | None], str]) -> None:
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self.address_family = family(host)
         self.answer = answer
         super().__init__((host, port), Handler)
 

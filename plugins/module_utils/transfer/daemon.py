@@ -14,9 +14,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from ..addresses import family
 from ..files import content_id
 from .exchange import Exchange
-from .network import family
 
 MOST_CONNECTIONS = 64
 # Paths come by the environment, so that none has to be quoted.

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..addresses import with_port
 from ..errors import FleetError
 from ..metrics import Metrics, parse
 from ..state import Deployment
@@ -32,10 +33,11 @@ class Client:
         self.host: str = node or OWN_ADDRESS.get(launch["host"], launch["host"])
         self.port: int = launch["port"]
         name = node or (socket.gethostname() if launch["host"] in OWN_ADDRESS else self.host)
-        self.url = f"http://{f'[{name}]' if ':' in name else name}:{self.port}/v1"
+        self.url = f"http://{with_port(name, self.port)}/v1"
         self.model: str = names[0] if isinstance(names, list) else names
         key_file = launch["key_file"]
-        self.authorization = f"Bearer {Path(key_file).read_text(encoding='utf-8')}" if key_file else None
+        self.key = Path(key_file).read_text(encoding="utf-8") if key_file else ""
+        self.authorization = f"Bearer {self.key}" if key_file else None
 
     def is_healthy(self) -> bool:
         try:

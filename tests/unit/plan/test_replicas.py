@@ -1,6 +1,7 @@
 from itertools import accumulate, combinations, pairwise
 
 import pytest
+from ansible_collections.glm_fleet.ampere.plugins.module_utils import addresses
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.errors import FleetError
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.plan import network, replicas, stages
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.serve.drain import connections
@@ -86,7 +87,7 @@ def test_the_interface_is_the_one_asked_for_or_the_default_routes_or_the_only_on
     assert network.choose_interface("ib0", KNOWN, ROUTES)["address"] == "198.51.100.1"
     assert network.choose_interface(None, KNOWN, ROUTES)["interface"] == "eth1"
     assert network.choose_interface(None, {"lo": "127.0.0.1", "ib0": "198.51.100.1"}, "")["interface"] == "ib0"
-    assert network.addresses()["lo"] == "127.0.0.1"
+    assert addresses.by_interface()["lo"] == "127.0.0.1"
     for asked in (None, "eth9"):
         with pytest.raises(FleetError, match="one of eth1, ib0, lo"):
             network.choose_interface(asked, KNOWN, "")

@@ -1,0 +1,38 @@
+"""This host's network interfaces, and what differs between IPv4 and IPv6."""
+
+from __future__ import annotations
+
+import fcntl
+import socket
+import struct
+from contextlib import suppress
+from pathlib import Path
+
+SIOCGIFADDR = 0x8915
+ROUTES = Path("/proc/net/route")
+
+
+def by_interface() -> dict[str, str]:
+    """The first IPv4 address of each interface that has one."""
+    found = {}
+    with socket.socket() as probe:
+        for _, name in socket.if_nameindex():
+            with suppress(OSError):
+                found[name] = socket.inet_ntoa(
+                    fcntl.ioctl(probe, SIOCGIFADDR, struct.pack("256s", name.encode()))[20:24]
+                )
+    return found
+
+
+def default_interfaces(routes: str) -> list[str]:
+    """By the text of ROUTES. The mask counts too, as a VPN often takes 0.0.0.0/1."""
+    rows = (line.split() for line in routes.splitlines())
+    return [row[0] for row in rows if len(row) > 7 and row[1] == row[7] == "00000000"]
+
+
+def family(address: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in address else socket.AF_INET
+
+
+def with_port(address: str, port: int) -> str:
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
