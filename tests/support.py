@@ -4,7 +4,6 @@ import os
 import socket
 import sys
 import time
-from pathlib import Path
 
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.layout import Layout
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.lease import identify_run
@@ -17,7 +16,8 @@ from ansible_collections.glm_fleet.ampere.plugins.module_utils.state import Stat
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.verify.run import verify
 from ansible_collections.glm_fleet.ampere.plugins.plugin_utils.settings import merged_settings
 
-CHECKOUT = Path(__file__).parent.parent
+from tests.playbooks import CHECKOUT
+
 STANDINS = CHECKOUT / "tests/standins"
 
 

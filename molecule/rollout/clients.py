@@ -74,7 +74,12 @@ def load(question="What is 17 times 24?", expected="408", streams=3, tokens=48, 
                 failures.append(f"{time.strftime('%T')} {kind}: {error!r}")
 
     work = [("question", lambda: client.ask(question, expected))]
-    work += [("long answer", lambda: client.begin_long_answer(tokens)())] * streams
+
+    def long_answer():
+        finish = client.begin_long_answer(tokens)
+        return finish()
+
+    work += [("long answer", long_answer)] * streams
     threads = [threading.Thread(target=repeat, args=each) for each in work]
     for thread in threads:
         thread.start()

@@ -66,7 +66,7 @@ class Host:
 def host(tmp_path_factory, vllm_python):
     host = Host(tmp_path_factory.mktemp("benchmark"), vllm_python)
     try:
-        status, output, _ = host.play("site")
+        status, output, _seen = host.play("site")
         assert status == 0, output[-3000:]
         yield host
     finally:

@@ -5,18 +5,17 @@ vLLM 0.23.0, uv, git and the import checks are real. The pull request, GPUs, wei
 
 import getpass
 import json
-import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
+from tests.playbooks import LOCAL, playbook
 from tests.standins import hub, nvidia_smi, pull_request
 from tests.standins.pull_request import REF, commit, git
-from tests.support import CHECKOUT, STANDINS, free_port
+from tests.support import STANDINS, free_port
 
 # Runs the stand-in in place of the server, and of nothing else.
 SITECUSTOMIZE = f"""
@@ -42,8 +41,7 @@ class Fleet:
         (folder / "bin/nvidia-smi").chmod(0o755)
         (folder / "gpu/compat/libcuda.so.1").symlink_to("libcuda.so.580.95.05")
         self.variables = {
-            "ansible_connection": "local",
-            "ansible_python_interpreter": sys.executable,
+            **LOCAL,
             "vllm_release_root": str(self.root),
             "vllm_release_user": getpass.getuser(),
             "vllm_release_profile": {"extends": "glm-5.2-awq", "preflight": {"weights_gb": 1}},
@@ -56,15 +54,7 @@ class Fleet:
     def play(self, name, **variables):
         inventory = self.folder / "hosts.json"
         inventory.write_text(json.dumps({"vllm_hosts": {"hosts": {"gpu-01": {**self.variables, **variables}}}}))
-        output = subprocess.run(
-            [sys.executable, "-m", "ansible", "playbook", "-i", inventory, f"playbooks/{name}.yml"],
-            cwd=CHECKOUT,
-            env={**os.environ, "PATH": f"{self.folder}/bin:{os.environ['PATH']}"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        ).stdout
+        output = playbook("-i", inventory, f"playbooks/{name}.yml", programs=self.folder / "bin").output
         print(output)
         return output
 

@@ -104,7 +104,7 @@ def test_a_stopped_server_leaves_no_worker_and_is_started_again():
 
 
 def test_a_server_that_exits_0_is_restarted_up_to_the_limit():
-    for _ in range(RESTART_LIMIT):
+    for _restart in range(RESTART_LIMIT):
         exit_0_and_leave_a_worker()
         for server in SERVERS:
             server.wait_until_ready()

@@ -6,7 +6,7 @@ from rollout.fleet import STANDINS, assert_settled, in_service, next_number, rel
 
 
 def test_an_upgrade_keeps_the_minimum_in_service_and_two_rollbacks_go_back_once():
-    (old, *_), new, before = running(), next_number(), starts()
+    (old, *_others), new, before = running(), next_number(), starts()
     STANDINS[2].host.run("systemctl stop vllm")
     with load():
         refused = play("site", limit="gpu1", fails=True, vllm_serve_min_healthy=2, **release(new))

@@ -33,7 +33,7 @@ def progress(new):
     return "draining" if now["lease"] else "untouched"
 
 
-def is_being_verified(_):
+def is_being_verified(_release):
     return CANARY.host.succeeds("ss --tcp --no-header state established 'dst 127.0.0.1:8000' | grep .")
 
 

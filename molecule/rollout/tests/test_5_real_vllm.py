@@ -34,7 +34,7 @@ def test_both_are_upgraded_and_no_request_fails_or_is_cut():
 
 
 def test_a_release_that_answers_wrongly_is_caught_on_the_canary_and_no_client_sees_it():
-    (old, _), before = running(REAL), starts(REAL)
+    (old, _other), before = running(REAL), starts(REAL)
     with real_load():
         outcome = site(fails=True, vllm_serve_options={"chat_template": BROKEN_TEMPLATE})
     assert "Paris" in outcome.output

@@ -37,7 +37,9 @@ class Login:
         return json.loads(self.host.run(f"cat {shlex.quote(f'{self.home}/{name}')} 2>/dev/null || echo null"))
 
     def wait_for_endpoint(self, job):
-        published = lambda: (self.read("endpoint.json") or {}).get("job") == job  # noqa: E731
+        def published():
+            return (self.read("endpoint.json") or {}).get("job") == job
+
         wait_for(f"job {job} to publish its endpoint", published, timeout_s=900, every_s=2)
 
     def ask(self, question):

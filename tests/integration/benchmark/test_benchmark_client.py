@@ -18,7 +18,7 @@ def test_each_target_gets_its_own_key_and_never_as_an_argument(tmp_path, monkeyp
         unset = {"url": None, "api_key": None, "authorities": None, "timeout": 600}
         with pytest.raises(FleetError, match="`vllm bench serve` failed") as error:
             measure({"plan": host.params(**variables)["plan"], "point": points({}, {})[0], **unset, **given}, False)
-        environment, _, argv = str(error.value).partition("argv=")
+        environment, _separator, argv = str(error.value).partition("argv=")
         assert "-key" not in argv
         return environment, argv
 

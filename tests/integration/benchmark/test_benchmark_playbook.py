@@ -1,18 +1,16 @@
 """What benchmark.yml does with hosts that it cannot measure. tests/slow has the real measurements."""
 
 import json
-import subprocess
-import sys
 
-from tests.support import CHECKOUT, free_port
+from tests.playbooks import LOCAL, playbook
+from tests.support import free_port
 
 
 def benchmark(folder, **variables):
-    local = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
     hosts = {
-        "leader": {**local, "vllm_serve_replica": "pair"},
-        "follower": {**local, "vllm_serve_replica": "pair"},
-        "misplaced": {**local, "vllm_release_root": "relative"},
+        "leader": {**LOCAL, "vllm_serve_replica": "pair"},
+        "follower": {**LOCAL, "vllm_serve_replica": "pair"},
+        "misplaced": {**LOCAL, "vllm_release_root": "relative"},
         "gone": {"ansible_host": "127.0.0.1", "ansible_port": free_port()},
     }
     shared = {
@@ -22,8 +20,7 @@ def benchmark(folder, **variables):
         **variables,
     }
     (folder / "hosts.json").write_text(json.dumps({"vllm_hosts": {"hosts": hosts, "vars": shared}}))
-    argv = [sys.executable, "-m", "ansible", "playbook", "-i", folder / "hosts.json", "playbooks/benchmark.yml"]
-    return subprocess.run(argv, cwd=CHECKOUT, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    return playbook("-i", folder / "hosts.json", "playbooks/benchmark.yml")
 
 
 def test_each_leader_that_cannot_be_measured_is_in_the_report_once(tmp_path):

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tarfile
 from pathlib import Path
@@ -15,7 +14,8 @@ from ansible_collections.glm_fleet.ampere.plugins.module_utils.diagnosis import 
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.diagnosis.verdict import verdict
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.serve.service import Service
 
-from tests.support import CHECKOUT, STANDINS, Host, free_port, make_plan, wait_for
+from tests.playbooks import LOCAL, playbook
+from tests.support import STANDINS, Host, free_port, make_plan, wait_for
 
 KEY, TOKEN, PASSWORD = "k3y-on-the-host", "t0ken-of-the-inventory", "pr0xy-passw0rd"
 
@@ -147,8 +147,7 @@ def play(host, tmp_path):
     damaged.write_text("{")
     shared = {
         **host.variables,
-        "ansible_connection": "local",
-        "ansible_python_interpreter": sys.executable,
+        **LOCAL,
         "model_weights_token": TOKEN,
         "model_weights_environment": {"HTTPS_PROXY": f"http://ops:{PASSWORD}@127.0.0.1:1"},
         "vllm_release_root": str(tmp_path / "root"),
@@ -163,9 +162,8 @@ def play(host, tmp_path):
     }
     (tmp_path / "hosts.json").write_text(json.dumps({"vllm_hosts": {"hosts": hosts, "vars": shared}}))
 
-    def run(playbook, *options):
-        argv = [sys.executable, "-m", "ansible", "playbook", "-i", tmp_path / "hosts.json", f"playbooks/{playbook}.yml"]
-        return subprocess.run([*argv, *options], cwd=CHECKOUT, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    def run(name, *options):
+        return playbook("-i", tmp_path / "hosts.json", f"playbooks/{name}.yml", *options)
 
     return run
 

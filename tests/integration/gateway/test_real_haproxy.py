@@ -96,7 +96,7 @@ class Gateway:
         }
         arguments = module_arguments("gate", variables, {r.name: {**r.variables(), **(hosts or {})} for r in replicas})
         settings, secrets = arguments["settings"], arguments["secrets"]
-        self.routes, _ = choose(settings["replicas"], secrets["replicas"], self.routes)
+        self.routes, _notes = choose(settings["replicas"], secrets["replicas"], self.routes)
         for name, text in haproxy.render(settings, secrets, self.routes, self.directory, self.directory / "s").items():
             (self.directory / name).write_text(text)
         if self.process:
@@ -129,7 +129,7 @@ class Gateway:
         return connection.getresponse()
 
     def answerers(self, count=12):
-        return Counter(self.send().read().decode().strip() for _ in range(count))
+        return Counter(self.send().read().decode().strip() for _request in range(count))
 
     def wait_for_ready(self, count):
         def ready():
@@ -236,7 +236,7 @@ def test_reloads_under_load_drop_nothing(gateway, replicas):
     asker = threading.Thread(target=ask)
     asker.start()
     try:
-        for _ in range(5):
+        for _request in range(5):
             gateway.load(replicas)
             wait_for(lambda goal=statuses[200] + 5: statuses[200] > goal)
     finally:
@@ -270,10 +270,10 @@ def test_each_replica_gets_the_key_that_it_takes_while_the_fleets_key_changes(ga
     new = {"vllm_serve_api_key": "the-next-key"}
     gateway.load(replicas)
     a.key = new["vllm_serve_api_key"]
-    for _ in range(2):  # a rollout that halts, and the next run
+    for _run in range(2):  # a rollout that halts, and the next run
         gateway.load(replicas, new)
         gateway.wait_for_ready(2)
-        answers = [gateway.send() for _ in range(40)]
+        answers = [gateway.send() for _request in range(40)]
         assert {(answer.status, answer.read()) for answer in answers} == {(200, b"a\n"), (200, b"b\n")}
     b.key = a.key
     gateway.load(replicas, new)
@@ -301,7 +301,7 @@ def test_a_client_that_leaves_frees_its_replica(gateway):
         client.request("POST", CHAT, "{}", {"Authorization": f"Bearer {CLIENT_KEY}"})
         request = b""
         while not request:  # health checks connect too
-            connection, _ = api.accept()
+            connection, _address = api.accept()
             connection.settimeout(60)
             with suppress(ConnectionError):
                 request = connection.recv(4096)

@@ -1,11 +1,11 @@
 import json
 import subprocess
-import sys
 
 import pytest
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.errors import FleetError
 from ansible_collections.glm_fleet.ampere.plugins.plugin_utils.targets import scrape_targets
 
+from tests.playbooks import playbook
 from tests.support import CHECKOUT
 
 OPEN = {"vllm_serve_host": "0.0.0.0"}
@@ -67,9 +67,8 @@ def test_the_playbook_writes_once_what_prometheus_accepts_with_no_host_reached(t
     (tmp_path / "hosts.json").write_text(json.dumps({"vllm_hosts": {"hosts": hosts, "vars": OPEN}}))
 
     def play(*options):
-        argv = [sys.executable, "-m", "ansible", "playbook", "-i", tmp_path / "hosts.json", "playbooks/monitoring.yml"]
-        argv += ["-e", json.dumps({"vllm_monitoring_dest": str(dest)}), *options]
-        done = subprocess.run(argv, cwd=CHECKOUT, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        variables = json.dumps({"vllm_monitoring_dest": str(dest)})
+        done = playbook("-i", tmp_path / "hosts.json", "playbooks/monitoring.yml", "-e", variables, *options)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 

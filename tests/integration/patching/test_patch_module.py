@@ -12,9 +12,9 @@ from ansible_collections.glm_fleet.ampere.plugins.module_utils.errors import Fle
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.patching import overlay, recipe
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.patching.package import patch, read_package
 
+from tests.playbooks import CHECKOUT, LOCAL, playbook
 from tests.standins import pull_request
 
-PROJECT = Path(__file__).parents[3]
 PLAY = """
 - hosts: localhost
   gather_facts: false
@@ -42,8 +42,7 @@ PLAY = """
 def test_module_and_filters_in_a_play(install, tmp_path):
     variables = {"package": str(install("0.23.0")), "tarball": str(pull_request.tarball(tmp_path / "files.tar.gz"))}
     (tmp_path / "play.yml").write_text(PLAY)
-    command = [Path(sys.executable).with_name("ansible-playbook"), tmp_path / "play.yml", "-e", json.dumps(variables)]
-    done = subprocess.run(command, cwd=PROJECT, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    done = playbook(tmp_path / "play.yml", "-e", json.dumps({**LOCAL, **variables}))
     assert done.returncode == 0, done.stdout + done.stderr
     assert "+    if not is_deep_gemm_supported():" in done.stdout
     assert "no Triton backend" in done.stderr
@@ -77,7 +76,7 @@ def test_a_wrong_path_is_explained(install):
 
 def test_in_an_image_build_with_only_a_python(install, tmp_path):
     package = install("0.23.0")
-    library = PROJECT / "plugins/module_utils"
+    library = CHECKOUT / "plugins/module_utils"
     shutil.copytree(library / "patching", tmp_path / "fleet/patching")
     for name in ("errors.py", "files.py"):
         shutil.copy(library / name, tmp_path / "fleet")

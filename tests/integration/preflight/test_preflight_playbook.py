@@ -1,14 +1,12 @@
 """The fleet's table, its JSON and the failure share, through real ansible-playbook."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
 
 import pytest
 
+from tests.playbooks import LOCAL, playbook
 from tests.support import CHECKOUT, STANDINS, free_port
 
 
@@ -16,8 +14,7 @@ from tests.support import CHECKOUT, STANDINS, free_port
 def play(tmp_path):
     shutil.copy(STANDINS / "nvidia_smi.py", tmp_path / "nvidia-smi")
     shared = {
-        "ansible_connection": "local",
-        "ansible_python_interpreter": sys.executable,
+        **LOCAL,
         "vllm_release_root": str(tmp_path / "root"),
         "vllm_serve_port": free_port(),
         "gpu_preflight_json": "the report.json",
@@ -31,15 +28,9 @@ def play(tmp_path):
     }
     (tmp_path / "hosts.json").write_text(json.dumps({"vllm_hosts": {"hosts": hosts, "vars": shared}}))
 
-    def run(playbook, *arguments):
-        done = subprocess.run(
-            [sys.executable, "-m", "ansible", "playbook", "-i", "hosts.json", CHECKOUT / playbook, *arguments],
-            cwd=tmp_path,
-            env={**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}", "ANSIBLE_CONFIG": f"{CHECKOUT}/ansible.cfg"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-        )
+    def run(name, *arguments):
+        settings = {"cwd": tmp_path, "programs": tmp_path, "ANSIBLE_CONFIG": f"{CHECKOUT}/ansible.cfg"}
+        done = playbook("-i", "hosts.json", CHECKOUT / name, *arguments, **settings)
         assert done.returncode, done.stdout
         return re.sub(" +", " ", done.stdout), json.loads((tmp_path / "the report.json").read_text())["hosts"]
 
@@ -58,7 +49,7 @@ def test_one_table_holds_every_host_and_the_sound_one_goes_on(play):
 
 
 def test_past_the_failure_share_no_host_is_touched(play, tmp_path):
-    output, _ = play("playbooks/stage.yml", "-l", "sound,silent", "-e", "gpu_preflight_max_fail_percentage=49%")
+    output, _report = play("playbooks/stage.yml", "-l", "sound,silent", "-e", "gpu_preflight_max_fail_percentage=49%")
     assert "1 of 2 hosts are not ready" in output
     assert not (tmp_path / "root").exists()
 

@@ -1,18 +1,13 @@
 """The role and the filters, through real ansible-playbook, with the default profile."""
 
 import json
-import os
 import shutil
 import socket
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
+from tests.playbooks import CHECKOUT, LOCAL, playbook
 from tests.standins import nvidia_smi
-
-PROJECT = Path(__file__).parents[3]
 
 
 @pytest.fixture
@@ -23,8 +18,7 @@ def play(tmp_path):
         with socket.create_server(("127.0.0.1", 0)) as unused:
             port = unused.getsockname()[1]
         variables = {
-            "ansible_connection": "local",
-            "ansible_python_interpreter": sys.executable,
+            **LOCAL,
             "vllm_release_root": str(tmp_path / "root"),
             "vllm_serve_port": port,
             # These depend on the machine that runs the tests.
@@ -32,19 +26,8 @@ def play(tmp_path):
         }
         (tmp_path / "hosts.json").write_text(json.dumps({"vllm_hosts": {"hosts": {"gpu-07": variables}}}))
         (tmp_path / "play.yml").write_text(json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
-        return subprocess.run(
-            [sys.executable, "-m", "ansible", "playbook", "-i", "hosts.json", "play.yml", *arguments],
-            cwd=tmp_path,
-            env={
-                **os.environ,
-                "PATH": f"{tmp_path}:{os.environ['PATH']}",
-                "ANSIBLE_COLLECTIONS_PATH": str(PROJECT / "collections"),
-            },
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
+        settings = {"cwd": tmp_path, "programs": tmp_path, "ANSIBLE_COLLECTIONS_PATH": str(CHECKOUT / "collections")}
+        return playbook("-i", "hosts.json", "play.yml", *arguments, **settings)
 
     return run
 

@@ -3,23 +3,19 @@
 import getpass
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
-from tests.support import CHECKOUT
+from tests.playbooks import LOCAL, playbook
 
 
 def test_what_the_role_would_stage_stays_and_the_rest_goes(tmp_path):
     def play(*arguments):
-        argv = [sys.executable, "-m", "ansible", "playbook", "-i", tmp_path / "hosts.json", *arguments]
-        done = subprocess.run(argv, cwd=CHECKOUT, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        done = playbook("-i", tmp_path / "hosts.json", *arguments)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
     shared = {
-        "ansible_connection": "local",
-        "ansible_python_interpreter": sys.executable,
+        **LOCAL,
         "vllm_release_root": str(tmp_path / "a root"),
         "vllm_release_user": getpass.getuser(),
     }

@@ -2,12 +2,11 @@
 
 import getpass
 import json
-import os
-import subprocess
 import sys
 
 import pytest
 
+from tests.playbooks import HOST_PYTHON, playbook
 from tests.support import CHECKOUT
 
 TASKS = [
@@ -22,22 +21,15 @@ def play(tmp_path):
         host = {
             "ansible_connection": "local",
             "ansible_pipelining": True,
-            "ansible_python_interpreter": sys.executable,
+            "ansible_python_interpreter": HOST_PYTHON,
             "vllm_release_root": str(tmp_path / "a root"),
             "vllm_release_user": getpass.getuser(),
             **variables,
         }
         (tmp_path / "hosts.json").write_text(json.dumps({"vllm_hosts": {"hosts": {"gpu-01": host}}}))
         (tmp_path / "play.yml").write_text(json.dumps([{"hosts": "all", "gather_facts": False, "tasks": TASKS}]))
-        return subprocess.run(
-            [sys.executable, "-m", "ansible", "playbook", "-i", "hosts.json", "play.yml", *arguments],
-            cwd=tmp_path,
-            env={**os.environ, "ANSIBLE_COLLECTIONS_PATH": str(CHECKOUT / "collections")},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        ).stdout
+        settings = {"cwd": tmp_path, "ANSIBLE_COLLECTIONS_PATH": str(CHECKOUT / "collections")}
+        return playbook("-i", "hosts.json", "play.yml", *arguments, **settings).output
 
     return run
 

@@ -79,7 +79,7 @@ def test_new_checks_run_without_a_restart_and_keep_failing_until_they_pass(host)
     host.serve()
     session = host.last_start.session
     stricter = {"vllm_verify_checks": {"ours": {"kind": "questions", "questions": {"Hi": "Goodbye"}}}}
-    for _ in range(2):
+    for _attempt in range(2):
         with pytest.raises(FleetError, match="Check ours"):
             host.serve(**stricter)
         assert not host.revert()["restart"]

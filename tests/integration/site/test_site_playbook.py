@@ -2,16 +2,15 @@
 
 import getpass
 import json
-import os
 import re
 import shutil
-import subprocess
 import sys
 
 import pytest
 
+from tests.playbooks import LOCAL, playbook
 from tests.standins.hub import GLM_REPO, Hub, glm_files
-from tests.support import CHECKOUT, STANDINS, free_port
+from tests.support import STANDINS, free_port
 
 KEY = "k3y-that-must-stay-secret"
 AS_THE_SERVER = f"""
@@ -23,11 +22,9 @@ if "selftest" in sys.orig_argv:
 """
 
 
-def play(inventory, *arguments, path=""):
-    argv = [sys.executable, "-m", "ansible", "playbook", "-i", inventory, *arguments]
-    environment = {**os.environ, "PATH": f"{path}{os.pathsep}{os.environ['PATH']}".lstrip(os.pathsep)}
-    done = subprocess.run(argv, cwd=CHECKOUT, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    done.output = re.sub(r"\s+", " ", done.stdout + done.stderr)
+def play(inventory, *arguments, path=None):
+    done = playbook("-i", inventory, *arguments, programs=path)
+    done.output = re.sub(r"\s+", " ", done.output)
     return done
 
 
@@ -37,8 +34,7 @@ class Fleet:
         shutil.copy(STANDINS / "nvidia_smi.py", folder / "nvidia-smi")
         (folder / "sitecustomize.py").write_text(AS_THE_SERVER)
         shared = {
-            "ansible_connection": "local",
-            "ansible_python_interpreter": sys.executable,
+            **LOCAL,
             "model_weights_endpoint": hub.url,
             "vllm_release_root": str(folder / "the root"),
             "vllm_release_user": getpass.getuser(),
@@ -127,7 +123,7 @@ def test_an_empty_fleet_is_an_error():
 @pytest.mark.parametrize("name", ["demo", "single-host", "fleet", "air-gapped"])
 def test_each_example_inventory_gives_a_plan(name, tmp_path, monkeypatch):
     monkeypatch.setenv("VLLM_API_KEY", KEY)
-    here = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable, "ansible_become": False}
+    here = {**LOCAL, "ansible_become": False}
     variables = json.dumps({**here, "vllm_release_root": str(tmp_path)})
     planned = play(f"inventories/{name}", "playbooks/preflight.yml", "--limit", "vllm_hosts[0]", "-e", variables)
     assert "Check the host]" in planned.output  # so the plan was sound, whatever this machine lacks

@@ -1,5 +1,6 @@
 """Real jobs and real rsync on loopback. The tests stand in for the controller."""
 
+import importlib
 import os
 import shutil
 import signal
@@ -9,11 +10,12 @@ import pytest
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.transfer import gather, job, peers, steps
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.transfer.chain import neighbours
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.weights import hub as client
-from huggingface_hub import HfApi  # noqa: F401 (once here, not in every job)
 
 from tests.standins.hub import GLM_REPO, Hub, glm_files
 from tests.support import wait_for
 from tests.unit.weights.trees import read_tree
+
+importlib.import_module("huggingface_hub.hf_api")  # once here, not in every job
 
 
 class Fleet:

@@ -49,7 +49,7 @@ def test_one_host_downloads_and_the_others_start_before_it_has_finished(fleet, h
     assert not (fleet.snapshot("a") / SHARD_3).exists()
     hub.stopping.set()  # cuts the connection
     assert [fleet.files_of(host) for host in "abc"] == [files] * 3
-    assert {name for name, _ in hub.downloads} == set(files)
+    assert {name for name, _start in hub.downloads} == set(files)
     assert len(hub.downloads) == len(files) + 1
 
 

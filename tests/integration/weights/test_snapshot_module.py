@@ -86,15 +86,15 @@ def test_repeated_kills_leave_no_bad_file_and_lose_no_good_one(hub, tmp_path):
 
 def test_two_runs_at_once_fetch_each_file_once(hub, tmp_path):
     hub.publish(GLM_REPO, files := glm_files())
-    processes = [start(dest=tmp_path, endpoint=hub.url) for _ in range(2)]
+    processes = [start(dest=tmp_path, endpoint=hub.url) for _run in range(2)]
     for result in map(json.loads, map(output, processes)):
         assert read_tree(result["path"]) == files
-    assert sorted(name for name, _ in hub.downloads) == sorted(files)
+    assert sorted(name for name, _start in hub.downloads) == sorted(files)
 
 
 def test_an_unchanged_run_does_not_import_the_client(hub, tmp_path):
     hub.publish(GLM_REPO, glm_files(shards=2))
-    first, second = (output(start(["-X", "importtime"], dest=tmp_path, endpoint=hub.url)) for _ in range(2))
+    first, second = (output(start(["-X", "importtime"], dest=tmp_path, endpoint=hub.url)) for _run in range(2))
     assert "huggingface_hub" in first
     assert "huggingface_hub" not in second
     assert '"changed": false' in second

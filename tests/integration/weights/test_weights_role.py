@@ -3,12 +3,12 @@
 import json
 import os
 import pwd
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.playbooks import HOST_PYTHON, playbook
 from tests.standins.hub import GLM_REPO, Hub, glm_files
 
 CHECKOUT = Path(__file__).parents[3]
@@ -40,7 +40,7 @@ def play(hub, tmp_path):
     def run(*arguments, hosts, **variables):
         variables = {
             "ansible_connection": "local",
-            "ansible_python_interpreter": os.path.realpath(sys.executable),  # outside the venv: no huggingface_hub
+            "ansible_python_interpreter": os.path.realpath(HOST_PYTHON),  # outside the venv: no huggingface_hub
             "report": f"{tmp_path}/{{{{ inventory_hostname }}}}.report",
             "vllm_release_root": f"{tmp_path}/root of {{{{ inventory_hostname }}}}",
             "vllm_release_user": pwd.getpwuid(os.geteuid()).pw_name,
@@ -53,11 +53,7 @@ def play(hub, tmp_path):
         (tmp_path / "play.yml").write_text(PLAYBOOK)
         for report in tmp_path.glob("*.report"):
             report.unlink()
-        command = [sys.executable, "-m", "ansible", "playbook", "-i", tmp_path / "hosts.json", tmp_path / "play.yml"]
-        done = subprocess.run(
-            [*command, *arguments], cwd=CHECKOUT, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
-        )
-        print(text := done.stdout + done.stderr)
+        print(text := playbook("-i", tmp_path / "hosts.json", tmp_path / "play.yml", *arguments).output)
         assert TOKEN not in text
         return text, {report.stem: json.loads(report.read_text()) for report in tmp_path.glob("*.report")}
 
@@ -70,16 +66,16 @@ def revisions(staged):
 
 def test_the_fleet_keeps_one_commit(play, hub):
     hosts = {"a": {}, "b": {}, "c": {}}
-    _, staged = play("--limit", "c", "-vvv", hosts=hosts, **TOOLS)
+    _output, staged = play("--limit", "c", "-vvv", hosts=hosts, **TOOLS)
     assert revisions(staged) == {"c": hub.commit}
 
     newer = hub.publish(GLM_REPO, {**FILES, "README.md": b"new"}, token=TOKEN)
     hub.requests.clear()
-    _, staged = play("--limit", "a,b", "-vvv", hosts=hosts, **TOOLS)
+    _output, staged = play("--limit", "a,b", "-vvv", hosts=hosts, **TOOLS)
     assert (revisions(staged), hub.requests) == (dict.fromkeys("ab", hub.commit), [])
 
     hub.downloads.clear()
-    _, staged = play("-e", "model_weights_update=yes", hosts=hosts, **TOOLS)
+    _output, staged = play("-e", "model_weights_update=yes", hosts=hosts, **TOOLS)
     assert (revisions(staged), hub.downloads) == (dict.fromkeys("abc", newer), [("README.md", 0)])
 
     hub.requests.clear()
@@ -90,7 +86,7 @@ def test_the_fleet_keeps_one_commit(play, hub):
 def test_a_host_that_lost_its_weights_gets_the_commit_it_serves(play, hub):
     hub.publish(GLM_REPO, {**FILES, "README.md": b"new"}, token=TOKEN)
     state = {"current": {"release": {"model": {"repo": GLM_REPO, "ref": "main", "revision": hub.commit}}}}
-    _, staged = play("-e", json.dumps({"vllm_release_state": state}), hosts={"a": {}}, **TOOLS)
+    _output, staged = play("-e", json.dumps({"vllm_release_state": state}), hosts={"a": {}}, **TOOLS)
     assert revisions(staged) == {"a": hub.commit}
 
 
@@ -106,7 +102,7 @@ def test_a_bare_host_in_check_mode_and_then_for_real(play, hub, tmp_path):
     assert "changed=2" in text
     assert not list(tmp_path.glob("root of*"))
 
-    _, staged = play(hosts={"a": {}}, model_weights_environment={"HF_HUB_DISABLE_XET": 1})
+    _output, staged = play(hosts={"a": {}}, model_weights_environment={"HF_HUB_DISABLE_XET": 1})
     assert staged["a"] == {
         "repo": GLM_REPO,
         "ref": "main",

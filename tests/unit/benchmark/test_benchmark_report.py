@@ -34,9 +34,9 @@ class Page(HTMLParser):
         self.tags, self.attributes, self.text = set(), set(), ""
         self.feed(render({"started": "2026-01-02T03:04:05Z", **judge(measurements, errors)}))
 
-    def handle_starttag(self, tag, attributes):
+    def handle_starttag(self, tag, attrs):
         self.tags.add(tag)
-        self.attributes.update(name for name, _ in attributes)
+        self.attributes.update(name for name, _value in attrs)
 
     def handle_data(self, data):
         self.text += data
@@ -97,7 +97,9 @@ def test_an_address_is_taken_as_clients_have_it_and_never_with_a_password():
 
 def test_no_two_points_share_the_prefix_cache():
     release = {"model": {"path": "/weights"}, "options": {}}
-    runs = [dict(re.findall(r"--(.*)=(.*)", "\n".join(arguments(measured("a", 1), release, "m", "u")))) for _ in "ab"]
+    runs = [
+        dict(re.findall(r"--(.*)=(.*)", "\n".join(arguments(measured("a", 1), release, "m", "u")))) for _run in "ab"
+    ]
     assert len({json.loads(run["extra-body"])["cache_salt"] for run in runs}) == 2
 
 

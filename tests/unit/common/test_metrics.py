@@ -26,7 +26,7 @@ def test_a_server_without_statistics_is_not_taken_for_idle():
 @given(st.lists(st.tuples(st.text('}{" \\\n9a'), st.integers(0, 10**9)), min_size=1))
 def test_no_label_is_taken_for_the_value(samples):
     text = "".join(f"tokens{{model={json.dumps(label)}}} {value}\n" for label, value in samples)
-    assert parse(text) == {"tokens": sum(value for _, value in samples)}
+    assert parse(text) == {"tokens": sum(value for _labels, value in samples)}
 
 
 @given(st.text())

@@ -179,7 +179,7 @@ def test_harmless_lines_raise_no_alarm(line):
 
 @pytest.mark.parametrize("log", sorted(Path(__file__).with_name("h100").glob("*.log")), ids=lambda path: path.stem)
 def test_whole_logs_of_vllm_on_a_gpu_give_the_cause_that_was_provoked(log):
-    assert ids(log.read_bytes()) == ([] if log.stem.startswith("healthy") else [log.stem])
+    assert ids(log.read_bytes().replace("␍".encode(), b"\r")) == ([] if log.stem.startswith("healthy") else [log.stem])
 
 
 def test_an_orderly_stop_hides_neither_a_cause_nor_a_death_before_it():
@@ -189,7 +189,7 @@ def test_an_orderly_stop_hides_neither_a_cause_nor_a_death_before_it():
 
 @given(st.lists(st.sampled_from(LINES + [(None, line) for line in QUIET])))
 def test_order_and_repeats_in_the_log_make_no_difference(entries):
-    assert ids("\n".join(line for _, line in entries)) == [name for name in ORDER if name in dict(entries)]
+    assert ids("\n".join(line for _name, line in entries)) == [name for name in ORDER if name in dict(entries)]
 
 
 def test_the_root_cause_comes_first_even_if_logged_last():

@@ -109,7 +109,7 @@ def test_what_may_be_staged_for_a_host_outside_the_run_stays(root):
 
 @pytest.mark.parametrize("check_mode", [True, False])
 def test_what_is_being_built_or_fetched_stays(root, check_mode):
-    home, _ = root.build("a"), root.snapshot("1")
+    home, _other = root.build("a"), root.snapshot("1")
     (root.path / "runtimes" / ("b" * 12)).mkdir()
     (root.path / "runtimes" / ("b" * 12) / ".gpu-02.sif").touch()
     (root.path / "runtimes" / ("c" * 12) / ".transfer").mkdir(parents=True)
@@ -119,7 +119,7 @@ def test_what_is_being_built_or_fetched_stays(root, check_mode):
 
 
 def test_only_the_latest_interrupted_download_stays(root):
-    abandoned, _ = root.snapshot("1", finished=False), root.snapshot("2", finished=False)
+    abandoned, _other = root.snapshot("1", finished=False), root.snapshot("2", finished=False)
     assert root.prune()["removed"] == [str(abandoned)]
 
 
@@ -152,7 +152,7 @@ def test_a_file_that_a_kept_snapshot_shares_frees_nothing(root):
 def test_weights_apart_from_the_root_go_only_when_every_host_has_answered(root, tmp_path):
     root.models = tmp_path / "shared models"
     other = Root(tmp_path / "another host's root")
-    old, _ = root.snapshot("1"), root.snapshot("3", repo="org--another-fleets")
+    old, _other = root.snapshot("1"), root.snapshot("3", repo="org--another-fleets")
     other.serve("gpu-02", "current", other.build("a"), root.snapshot("2"))
     plans = [each.plan(name, model_weights_dest=str(root.models)) for each, name in ((root, "1"), (other, "gpu-02"))]
     partial = root.prune(plans[0], hosts=2)

@@ -160,7 +160,7 @@ def test_an_account_name_is_no_secret(url):
 def test_a_wheel_needs_its_hash():
     with pytest.raises(FleetError, match="#sha256=HASH"):
         origins.check_origins(plan_of("cherry_pick", base_wheel="https://example.org/vllm.whl"))
-    assert origins.wheel_requirement(plan_of("cherry_pick")).split("=")[-1].strip() in lock("vllm-0.23.0")
+    assert origins.wheel_requirement(plan_of("cherry_pick")).rpartition("=")[2].strip() in lock("vllm-0.23.0")
 
 
 @pytest.mark.parametrize("name", ["overlay", "cherry_pick"])

@@ -93,7 +93,7 @@ def test_a_killed_build_is_redone(site):
 def test_hosts_that_share_a_root_build_once(site):
     tally = site.folder / "tally"
     site.plan["build"]["steps"] = [["-c", f"open('{tally}', 'a').write('x')"]]
-    builders = [PROCESSES.Process(target=site.stage) for _ in range(3)]
+    builders = [PROCESSES.Process(target=site.stage) for _builder in range(3)]
     for builder in builders:
         builder.start()
     for builder in builders:

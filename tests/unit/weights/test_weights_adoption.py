@@ -85,7 +85,7 @@ def test_a_later_change_is_refused_until_it_is_accepted(snapshot, plain):
     touch(plain / SHARD_2)
     assert not snapshot(source=plain, offline=True)["changed"]
     flip_last_byte(plain / SHARD_2)
-    for _ in range(2):
+    for _run in range(2):
         with pytest.raises(FleetError, match=f"not what it held when adopted: {SHARD_2}"):
             snapshot(source=plain, offline=True)
     accepted = snapshot(source=plain, offline=True, update=True)

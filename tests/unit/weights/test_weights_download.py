@@ -188,7 +188,7 @@ def test_a_partial_file_is_carried_on_but_not_trusted(snapshot, hub, dest, files
     if fault:
         hub.inject(fault)
     assert read_tree(snapshot()["path"]) == files
-    assert fault or [start for _, start in hub.downloads] == starts
+    assert fault or [start for _name, start in hub.downloads] == starts
     assert not list(dest.glob("*/incoming"))
 
 
@@ -221,7 +221,7 @@ def test_what_the_client_fetches_for_xet_is_checked_and_placed(snapshot, hub, fi
 )
 def test_a_model_that_was_published_broken_is_refused_every_time(snapshot, hub, files, spoil, message):
     hub.publish(GLM_REPO, {**files, **spoil(files)})
-    for _ in range(2):
+    for _run in range(2):
         with pytest.raises(FleetError, match=message):
             snapshot()
     assert len(hub.downloads) == len(files)
