@@ -16,8 +16,9 @@ from typing import Any
 from ..errors import FleetError
 from ..layout import Layout
 from ..runtime.store import require_space
+from ..weights.listing import digest_of
 from .engine import Engine, owner
-from .workshop import Image, Workshop, require_checksum, sha256
+from .workshop import Image, Workshop, require_checksum
 
 REPOSITORY = "localhost/glm-fleet"
 ENTRYPOINT = ["python3", "-m", "vllm.entrypoints.cli.main", "serve"]
@@ -111,7 +112,7 @@ class Docker(Workshop):
         archive = self.open_scratch(image.id, image.size_bytes * 1.1) / "image.tar"
         self.run("save the image", "save", f"--output={archive}", self.reference(image), advice=DISK_ADVICE)
         archive.chmod(0o644)
-        return archive, sha256(archive)
+        return archive, digest_of(archive)
 
     def require_room(self, image: Image) -> None:
         self._require_store(image.size_bytes * 2)  # it holds the layers packed and unpacked for a while
@@ -153,5 +154,5 @@ class Docker(Workshop):
 
 def in_full(name: str) -> str:
     """Podman does not assume Docker's own registry."""
-    first, slash, _ = name.partition("/")
+    first, slash, _rest = name.partition("/")
     return name if slash and (first == "localhost" or "." in first or ":" in first) else f"docker.io/{name}"

@@ -10,9 +10,10 @@ from typing import Any
 
 from ..runtime import store
 from ..runtime.commands import Commands
+from ..weights.listing import digest_of
 from . import engine, images
 from .singularity import Singularity
-from .workshop import Image, Workshop, require_checksum, sha256
+from .workshop import Image, Workshop, require_checksum
 
 Result = dict[str, Any]
 
@@ -61,7 +62,7 @@ def take(shop: Workshop, image: Image, parcel: Mapping[str, Any]) -> Result:
     if changed and not shop.has(image):
         if "inbox" in parcel:
             try:
-                require_checksum("The file that arrived", sha256(Path(parcel["inbox"])), parcel["sha256"])
+                require_checksum("The file that arrived", digest_of(Path(parcel["inbox"])), parcel["sha256"])
                 shop.unpack(image, Path(parcel["inbox"]))
             finally:
                 shop.clear_scratch(image.id)

@@ -28,4 +28,4 @@ def carry_out(files: dict[str, str], steps: list[list[str]], environment: dict[s
         }
         for step in steps:
             if subprocess.run([sys.executable, *step], env=variables, cwd="/", check=False).returncode:
-                sys.exit(f"`python {' '.join(step)}` failed.")
+                raise SystemExit(f"`python {' '.join(step)}` failed.")

@@ -15,9 +15,10 @@ from ..errors import FleetError
 from ..files import make_directory
 from ..runtime.kinds import helpers_of
 from ..runtime.store import require_space
+from ..weights.listing import digest_of
 from . import docker, engine
 from .support import SUPPORTED
-from .workshop import Image, Workshop, require_checksum, sha256
+from .workshop import Image, Workshop, require_checksum
 
 COPIES = 3  # the base's archive, its layers and the unpacked tree lie side by side
 ADVICE = "See that vllm_runtime_tmpdir is on a local disk with room, and that this account may use user namespaces."
@@ -53,7 +54,7 @@ class Singularity(Workshop):
             )
             self._work(scratch, "pack the SIF", "build", sif, tree, advice=ADVICE)
             check(str(sif))
-            image = Image(request, sha256(sif), sif.stat().st_size, origin)
+            image = Image(request, digest_of(sif), sif.stat().st_size, origin)
             self.unpack(image, sif)
         return image
 
@@ -87,7 +88,7 @@ class Singularity(Workshop):
         with self.using_scratch(image.id, image.size_bytes * 2) as scratch:
             sif = scratch / "runtime.sif"
             self._work(scratch, f"pull {address}", "pull", sif, f"oras://{address}", advice=docker.REGISTRY_ADVICE)
-            require_checksum(address, sha256(sif), image.checksum)
+            require_checksum(address, digest_of(sif), image.checksum)
             self.unpack(image, sif)
 
     def _survey(self, base: str) -> tuple[float, engine.Engine | None, str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -107,11 +106,3 @@ def require_checksum(what: object, found: str, expected: str) -> None:
             f"{what} has the checksum {found}, not {expected}, and was discarded. "
             "Run again. If it recurs, the copy that it came from is damaged: remove that one."
         )
-
-
-def sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..addresses import with_port
 from .routes import Route
 
 CONFIG = "haproxy.cfg"
@@ -154,7 +155,7 @@ def _sections(
         directory=directory,
         socket=socket,
         timeout=settings["timeout"],
-        bind=_endpoint(settings["host"], settings["port"]) + tls,
+        bind=with_port(settings["host"], settings["port"]) + tls,
         no_replica=_error(503, "No replica is ready. Try again later."),
         has_replica="\n    acl has_replica ".join(f"nbsrv({name}) gt 0" for name in backends),
     )
@@ -165,17 +166,14 @@ def _sections(
         refusal=_error(404, "The gateway does not serve this path."),
     )
     if settings["metrics_port"]:
-        yield METRICS.format(bind=_endpoint(settings["host"], settings["metrics_port"]))
+        yield METRICS.format(bind=with_port(settings["host"], settings["metrics_port"]))
     for name, servers in backends.items():
+        (token,) = {route.token for route in servers.values()}
         # In Base64, none of a key's signs means anything to HAProxy.
-        token = base64.b64encode(next(iter(servers.values())).token.encode()).decode()
-        yield BACKEND.format(name=name, authorization=f'"Bearer %[str({token}),b64dec]"')
+        encoded = base64.b64encode(token.encode()).decode()
+        yield BACKEND.format(name=name, authorization=f'"Bearer %[str({encoded}),b64dec]"')
         for server, route in servers.items():
-            yield f"    server {server} {_endpoint(route.address, route.port)} port {route.health_port}\n"
-
-
-def _endpoint(address: str, port: int) -> str:
-    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+            yield f"    server {server} {with_port(route.address, route.port)} port {route.health_port}\n"
 
 
 def _error(status: int, message: str) -> str:

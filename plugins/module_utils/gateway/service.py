@@ -166,7 +166,7 @@ def _load(label: list[str], is_stale: bool) -> None:
         _run("systemctl", "daemon-reload")
     if not is_stale and _loaded() == label:
         return
-    for _ in range(LOAD_TRIES):  # HAProxy ignores a reload that closely follows another
+    for _attempt in range(LOAD_TRIES):  # HAProxy ignores a reload that closely follows another
         _systemctl("reload-or-restart")
         deadline = time.monotonic() + LOAD_TIMEOUT_S
         while time.monotonic() < deadline:

@@ -75,7 +75,7 @@ def _service_account(asked: str | None, login: str, is_root: bool) -> str:
 
 
 def _root(typed: str, home: str) -> Path:
-    root = Path(os.path.normpath(re.sub(r"^~(?=/|$)", lambda _: home, typed)))
+    root = Path(os.path.normpath(re.sub(r"^~(?=/|$)", lambda _tilde: home, typed)))
     if not root.is_absolute() or not str(root).isprintable() or root == root.parent:
         raise FleetError(f"vllm_release_root is {typed!r}. It must be an absolute path, such as {SYSTEM_ROOT}.")
     return root

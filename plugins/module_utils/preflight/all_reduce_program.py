@@ -20,7 +20,7 @@ def rank_main(rank: int, backend: str, ranks: int, mib: int, folder: str) -> Non
     torch.distributed.init_process_group(backend, f"file://{folder}/meeting", world_size=ranks, rank=rank)
     values = torch.empty(mib * 2**20 // 4, dtype=torch.float32, device=device)
     times = []
-    for _ in range(WARM_UPS + ROUNDS):
+    for _round in range(WARM_UPS + ROUNDS):
         values.fill_(rank + 1)[0].item()  # reading a value waits for the GPU
         began = time.perf_counter()
         torch.distributed.all_reduce(values)
@@ -30,7 +30,8 @@ def rank_main(rank: int, backend: str, ranks: int, mib: int, folder: str) -> Non
             raise RuntimeError(f"The all-reduce gave rank {rank} a wrong sum.")
     torch.distributed.destroy_process_group()
     if rank == 0:
-        print(VERDICT, sorted(times[WARM_UPS:])[ROUNDS // 2], flush=True)
+        sys.stdout.write(f"{VERDICT} {sorted(times[WARM_UPS:])[ROUNDS // 2]}\n")
+        sys.stdout.flush()
 
 
 def main(backend: str, ranks: int, mib: int) -> None:

@@ -48,7 +48,7 @@ OTHER_CAUSE = "See that the module nvidia_uvm is loaded and that the account may
 
 
 def cuda(host: Host) -> Result | None:
-    _ = host.gpus  # what hangs nvidia-smi would hang this too
+    _planned = host.gpus  # what hangs nvidia-smi would hang this too
     image = _image_to_try(host)
     own_python = {"id": "of the host", "kind": "venv", "python": host.plan["host"]["base_python"]}
     # An image's environment names paths that mean nothing outside it.

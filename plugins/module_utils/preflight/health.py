@@ -48,7 +48,7 @@ def xid(host: Host) -> Result:
     if not faults:
         return Result("pass", f"No Xid of the last {RECENT_HOURS} hours blames a planned GPU.")
     told = "; ".join(f"Xid {code}, {xids.HARDWARE[code]}, on GPU {ours.get(pci, pci)}" for pci, code in sorted(faults))
-    if some_lost and any(code == OFF_THE_BUS for _, code in faults):
+    if some_lost and any(code == OFF_THE_BUS for _pci, code in faults):
         return Result("fail", f"The kernel log has {told}. Power-cycle the host, and have it checked if that recurs.")
     return Result(
         "warn",

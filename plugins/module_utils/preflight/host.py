@@ -113,7 +113,7 @@ class Host:
 
     def ask(self, *arguments: str) -> str:
         """A further question, which is not put to an nvidia-smi that has failed or hung already."""
-        _ = self._readable
+        _answered = self._readable
         try:
             return smi.ask(*arguments)
         except FleetError as error:

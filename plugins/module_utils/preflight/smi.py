@@ -100,14 +100,14 @@ def parse_topology(matrix: str) -> dict[tuple[int, int], str]:
     return {
         (int(first), int(second)): path
         for first, cells in rows
-        for (second, _), path in zip(rows, cells.split())
+        for (second, _cells), path in zip(rows, cells.split())
         if re.fullmatch(r"X|NV\d+|PIX|PXB|PHB|NODE|SYS", path)
     }
 
 
 def parse_links(status: str) -> dict[int, list[bool]]:
     """Read `nvidia-smi nvlink --status`: for each GPU, whether each of its links is up."""
-    _, *parts = re.split(r"^GPU (\d{1,3}):", status, flags=re.MULTILINE)
+    parts = re.split(r"^GPU (\d{1,3}):", status, flags=re.MULTILINE)[1:]
     return {
         int(index): ["GB/s" in speed for speed in re.findall(r"Link \d+: (.*GB/s|<inactive>)", lines)]
         for index, lines in zip(parts[::2], parts[1::2])
@@ -165,10 +165,10 @@ def _report(text: str) -> ElementTree.Element:
     if len(text) > MAX_REPORT:
         raise FleetError(f"The text is over {MAX_REPORT >> 20} MiB, so it is not the output of `nvidia-smi -q -x`.")
     # Warnings may come before and after the document.
-    _, opening, rest = text.partition("<nvidia_smi_log>")
+    _before, opening, rest = text.partition("<nvidia_smi_log>")
     if not opening:
         raise FleetError(f"Expected the XML of `nvidia-smi -q -x`. {explain(text)}")
-    body, closing, _ = rest.rpartition("</nvidia_smi_log>")
+    body, closing, _after = rest.rpartition("</nvidia_smi_log>")
     try:
         return ElementTree.fromstring(opening + PROCESS_NAME.sub(_escaped, body) + closing)
     except (ElementTree.ParseError, UnicodeError) as error:

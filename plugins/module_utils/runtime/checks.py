@@ -46,7 +46,7 @@ def check_versions(runtime: Mapping[str, Any], build: Build, plan: Mapping[str, 
                 f"{_name(runtime)} has {f'{name} {version}' if version else f'no {name}'}, and recipe "
                 f"{runtime['recipe']} needs {wanted}{'' if exact else ' or newer'}. {advice_for(runtime)}"
             )
-    return [path for name, (_, folder) in found.items() for path in Path(folder).glob(f"{name}-*-info")]
+    return [path for name, (_version, folder) in found.items() for path in Path(folder).glob(f"{name}-*-info")]
 
 
 def check_imports(runtime: Mapping[str, Any], build: Build, plan: Mapping[str, Any]) -> list[Path]:

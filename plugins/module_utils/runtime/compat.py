@@ -70,7 +70,7 @@ def on_host(plan: Mapping[str, Any], cuda: str) -> Libraries | None:
     """Libraries that are new enough for `cuda`: where the user says, else where NVIDIA's package puts them."""
     named = plan["runtime"].get("cuda_compat")
     usual = [*selected(plan, cuda), str(TOOLKITS / f"cuda-{cuda}/compat"), str(TOOLKITS / "cuda/compat")]
-    found = libraries_in([re.sub(r"^~(?=/)", lambda _: plan["host"]["home"], named)] if named else usual)
+    found = libraries_in([re.sub(r"^~(?=/)", lambda _tilde: plan["host"]["home"], named)] if named else usual)
     return next((one for one in found if numbers(one.version) >= numbers(NATIVE_DRIVER[cuda])), None)
 
 

@@ -83,7 +83,7 @@ def require_space(
 
 def open_to_all(home: Path) -> None:
     """Files linked from uv's cache keep the modes that an earlier, stricter umask gave them."""
-    for folder, _, names in os.walk(home):
+    for folder, _folders, names in os.walk(home):
         for path in (Path(folder, name) for name in (".", *names)):
             mode = path.lstat().st_mode
             wanted = 0o055 if mode & stat.S_IXUSR else 0o044

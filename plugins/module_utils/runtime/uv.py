@@ -57,7 +57,8 @@ class Uv:
         cache = Path(self.commands.run("find uv's cache", [self.program, "cache", "dir"]).strip())
         if nearest_existing(cache).stat().st_dev == home.stat().st_dev or free_gb(cache) >= needed_gb:
             return
-        held = sum(Path(folder, name).lstat().st_size for folder, _, names in os.walk(cache) for name in names)
+        files = (Path(folder, name) for folder, _folders, names in os.walk(cache) for name in names)
+        held = sum(file.lstat().st_size for file in files)
         if free_gb(cache) + held / 1e9 < needed_gb:
             raise FleetError(
                 f"uv's cache {cache} has {free_gb(cache):.1f} GB free, and the build needs {needed_gb:g} GB there. "

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from ..errors import FleetError
 from .launcher import DO_NOT_RESTART
@@ -44,6 +46,13 @@ def quoted(word: str) -> str:
 
 
 class Systemd(Supervisor):
+    @classmethod
+    def own_settings(cls, plan: Mapping[str, Any], tools: Mapping[str, Any]) -> dict[str, Any]:
+        host = plan["host"]
+        if host["systemd"] == "system":
+            return {"scope": "system", "directory": "/etc/systemd/system"}
+        return {"scope": "user", "directory": f"{host['home']}/.config/systemd/user", "hostname": host["hostname"]}
+
     @property
     def of_user(self) -> bool:
         return bool(self.settings["scope"] == "user")

@@ -57,7 +57,7 @@ def _cache_entry() -> Path:
 def _unpack(archive: bytes, tree: Path) -> None:
     with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
         for member in tar:
-            _, inside, name = member.name.partition(f"vllm-{source.VERSION}/csrc/")
+            _top, inside, name = member.name.partition(f"vllm-{source.VERSION}/csrc/")
             if inside and (file := tar.extractfile(member)):
                 (tree / name).parent.mkdir(parents=True, exist_ok=True)
                 (tree / name).write_bytes(file.read())
