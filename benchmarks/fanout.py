@@ -20,7 +20,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 sys.path[:1] = [str(CHECKOUT / folder) for folder in (".", "molecule", "collections")]
@@ -29,6 +28,7 @@ from ansible_collections.glm_fleet.ampere.plugins.module_utils.weights.listing i
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.weights.request import Request  # noqa: E402
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.weights.store import Store  # noqa: E402
 from lab import fleet, inventory  # noqa: E402
+from lab.bench import Figure, report, rerun_in_lab  # noqa: E402
 from lab.hosts import Host  # noqa: E402
 from lab.network import CONTROLLER, Lab  # noqa: E402
 from lab.system import remove_tree, run, wait_for  # noqa: E402
@@ -38,22 +38,6 @@ from tests.standins.hub import Hub, glm_files  # noqa: E402
 SHARDS, LINK_BITS_PER_S = 83, 100e6
 NODES = [f"node{number}" for number in range(1, 9)]
 BASELINE_SHARDS = 3  # with all 83, eight copies from one source would take over 20 minutes
-
-
-class Figure(NamedTuple):
-    what: str
-    value: float
-    at_most: float | None = None
-    at_least: float | None = None
-
-    @property
-    def is_missed(self) -> bool:
-        return self.value > (self.at_most or self.value) or self.value < (self.at_least or self.value)
-
-    def __str__(self) -> str:
-        target = f"<= {self.at_most:g}" if self.at_most else f">= {self.at_least:g}" if self.at_least else ""
-        verdict = "MISSED" if self.is_missed else "met" if target else ""
-        return f"{self.what:<74}{self.value:>9.2f}  {target:<9}{verdict}"
 
 
 def stage(hosts: list[str], **variables: object) -> float:
@@ -91,7 +75,7 @@ def shaped(lab: Lab) -> Iterator[None]:
 @contextmanager
 def memory_watched(lab: Lab, peaks: list[float]) -> Iterator[None]:
     """Adds the most that any host's transfer and its rsync processes held at once, in MB of resident memory."""
-    cgroups, done = [(lab.cgroup / Host(lab, name).part).path for name in NODES], threading.Event()
+    cgroups, done = [Host(lab, name).cgroup.path for name in NODES], threading.Event()
 
     def resident(cgroup: Path) -> float:
         pages = 0
@@ -185,7 +169,7 @@ def unshaped(lab: Lab, peaks: list[float]) -> list[Figure]:
     roots = {}
     for host in (sender, receiver):
         host.run("mkdir -p /srv/bench && mount -t tmpfs -o size=4g,mode=755 tmpfs /srv/bench")
-        procs = (lab.cgroup / host.part).path.glob("*/init.scope/cgroup.procs")
+        procs = host.cgroup.path.glob("*/init.scope/cgroup.procs")
         roots[host] = Path(f"/proc/{next(procs).read_text().split()[0]}/root/srv/bench")
 
     def rate(command: str | None) -> float:
@@ -266,8 +250,7 @@ def measure(lab: Lab, parts: list[str], shard_bytes: int) -> int:
     if peaks:
         assert max(peaks), "no process of a transfer was seen"
         figures.append(Figure("Most memory on one host, MB", max(peaks), at_most=200))
-    print(*figures, sep="\n")
-    return any(figure.is_missed for figure in figures)
+    return report(figures)
 
 
 def main() -> int:
@@ -279,11 +262,7 @@ def main() -> int:
     options = parser.parse_args()
     if options.in_lab:
         return measure(Lab.current(), options.only or parts, options.shard_mb * 10**6)
-    lab, environment = [CHECKOUT / "molecule/lab/run", "fanout"], {"LAB_NAME": "bench-fanout", **os.environ}
-    try:
-        return subprocess.call([*lab, "exec", sys.executable, __file__, "--in-lab", *sys.argv[1:]], env=environment)
-    finally:
-        subprocess.run([*lab, "close"], env=environment, check=True)
+    return rerun_in_lab("fanout")
 
 
 if __name__ == "__main__":

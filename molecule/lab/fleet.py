@@ -35,6 +35,8 @@ def fetch(spec: Spec) -> Supplies:
         f"--bind-ro={mirrors.wheelhouse()}:/srv/wheels",
         f"--bind={kernels}:/root/.cache/vllm-avx2",
     ]
+    if spec.standin_runtime:
+        mounts.append(f"--bind-ro={mirrors.standin_runtime(image)}:/opt/standin")
     if spec.containers:
         mounts += [
             *engines.mounts(image, spec.suite, mirrors.uv_cache(image, locks)),

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address
 from pathlib import Path
 
+from .cgroups import Cgroup
 from .images import LOGIN
 from .network import NAMESPACES, NETWORK, Lab
 from .system import LabError, remove_tree, run, wait_for
@@ -27,6 +28,10 @@ class Host:
     @property
     def part(self) -> str:
         return f"hosts/{self.name}"
+
+    @property
+    def cgroup(self) -> Cgroup:
+        return self.lab.cgroup / self.part
 
     @property
     def namespace(self) -> str:
@@ -75,7 +80,7 @@ class Host:
             raise LabError(f"{error} Its console:\n{console}") from None
 
     def remove(self) -> None:
-        (self.lab.cgroup / self.part).remove()
+        self.cgroup.remove()
         if (NAMESPACES / self.namespace).exists():
             # The kernel takes its time to free a namespace, and the link's name may be needed again at once.
             subprocess.run(["ip", "-netns", self.namespace, "link", "delete", "eth0"], check=False)
@@ -92,6 +97,15 @@ class Host:
         except LabError:
             return False
         return True
+
+    def hang_up(self) -> None:
+        """End the connection that `run` keeps for a minute."""
+        command = ["ssh", "-F", str(self.lab.ssh_config), "-O", "exit", f"root@{self.name}"]
+        subprocess.run(command, capture_output=True, check=False)
+
+    def has_logins(self) -> bool:
+        """A user's manager outlasts the last session by some seconds."""
+        return any(self.cgroup.path.glob("*/user.slice/*/user@*.service"))
 
     def reboot(self) -> None:
         self.run("touch /run/before-reboot")

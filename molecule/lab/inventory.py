@@ -24,6 +24,7 @@ class Spec:
     linger: bool = False
     gpus: Mapping[str, object] | None = None
     standin_server: bool = False
+    standin_runtime: bool = False
     builds_vllm: bool = False
     builds_ray: bool = False
     containers: bool = False

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .images import python_version
-from .system import CHECKOUT, cached, run
+from .system import CHECKOUT, cached, run, write
 
 RUNTIME_FILES = CHECKOUT / "roles/vllm_runtime/files"
 TOOLS_LOCK = RUNTIME_FILES / "locks/tools.txt"
@@ -18,6 +18,11 @@ RUNNER_LOCK = CHECKOUT / "roles/fleet_schedule/files/runner.txt"
 RAY_LOCK = RUNTIME_FILES / "locks/ray-for-0.24.0.txt"
 SYSTEM_PACKAGES = ("g++", "gcc", "haproxy", "libc6-dev", "python3-dev", "rsync")
 UV_CACHE = "var/cache/uv"
+STANDIN_VLLM = {
+    "vllm-0.24.0.dist-info/METADATA": "Name: vllm\nVersion: 0.24.0\n",
+    "vllm/platforms.py": 'print("verdict: null")\nraise SystemExit\n',  # ends the check of the options
+    **dict.fromkeys(("vllm/__init__.py", "vllm/engine/arg_utils.py", "torch.py", "transformers.py"), ""),
+}
 
 
 def apt_repository(image: Path, packages: Sequence[str]) -> Path:
@@ -76,6 +81,24 @@ def uv_cache(image: Path, locks: Sequence[Path]) -> Path:
         _compile_bytecode(image, theirs)
 
     return cached("uv", (version, _uv_pin(), [lock.read_text() for lock in locks]), build)
+
+
+def standin_runtime(image: Path) -> Path:
+    """A venv with the real tools, that claims to have vLLM and takes any option."""
+    version = python_version(image)
+
+    def build(venv: Path) -> None:
+        packages = venv / f"lib/python{version}/site-packages"
+        options = (f"--python-version={version}", "--link-mode=copy", "--require-hashes", "--no-deps")
+        run("uv", "pip", "install", *options, "--target", packages, "--requirements", TOOLS_LOCK)
+        for name, text in STANDIN_VLLM.items():
+            write(packages / name, text)
+        write(venv / "pyvenv.cfg", "home = /usr/bin\ninclude-system-site-packages = false\n")
+        (venv / "bin").mkdir()
+        (venv / "bin/python").symlink_to("/usr/bin/python3")
+        _compile_bytecode(image, venv)
+
+    return cached("standin", (version, TOOLS_LOCK.read_text(), STANDIN_VLLM), build)
 
 
 def _compile_bytecode(image: Path, directory: Path) -> None:

@@ -1,0 +1,14 @@
+---
+# The hosts of benchmarks/scale.py. All that is heavy is ready-made, and shared between them.
+vllm_hosts:
+  vars:
+    ansible_become: true
+    lab_packages: [gcc, libc6-dev, python3-dev, rsync]
+    lab_gpus: {}
+    lab_standin_server: true
+    lab_standin_runtime: true
+    vllm_runtime_recipe: stock
+    vllm_runtime_prebuilt: /opt/standin/bin/python
+    vllm_runtime_tools_prebuilt: /opt/standin/bin/python
+  hosts:
+    node[001:100]:
