@@ -10,7 +10,9 @@ BACKEND = Path(__file__).parents[3] / "roles/vllm_runtime/files/vllm-ampere/src"
 
 def run(*argv):
     environment = {**os.environ, "PYTHONPATH": str(BACKEND), "HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": ""}
-    return subprocess.run(argv, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return subprocess.run(
+        argv, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False, text=True
+    )
 
 
 def ids(text):

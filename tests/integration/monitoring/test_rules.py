@@ -72,7 +72,9 @@ CASES = {
 def promtool(*arguments):
     if not shutil.which("promtool"):
         pytest.fail("Put promtool on the PATH. Debian 12 has it in the package prometheus.")
-    done = subprocess.run(["promtool", *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    done = subprocess.run(
+        ["promtool", *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False, text=True
+    )
     assert done.returncode == 0, done.stdout
 
 

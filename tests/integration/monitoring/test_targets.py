@@ -80,6 +80,6 @@ def test_the_playbook_writes_once_what_prometheus_accepts_with_no_host_reached(t
     example = (CHECKOUT / "docs/monitoring.md").read_text().split("# prometheus.yml\n")[1].split("```")[0]
     (tmp_path / "prometheus.yml").write_text(example.replace("/etc/prometheus/glm-fleet", str(dest)))
     checked = subprocess.run(
-        ["promtool", "check", "config", tmp_path / "prometheus.yml"], capture_output=True, text=True
+        ["promtool", "check", "config", tmp_path / "prometheus.yml"], capture_output=True, check=False, text=True
     )
     assert (checked.returncode, "WARNING" in checked.stdout) == (0, False), checked.stdout + checked.stderr

@@ -21,7 +21,9 @@ def steps(install, tmp_path):
         added = additions(merged_settings({"vllm_runtime_recipe": "overlay", "vllm_runtime_overlay": overlay}), None)
         pull_request.write(site, added.files)
         return [
-            lambda step=step: subprocess.run([sys.executable, "-SB", *step], cwd=site, capture_output=True, text=True)
+            lambda step=step: subprocess.run(
+                [sys.executable, "-SB", *step], cwd=site, capture_output=True, check=False, text=True
+            )
             for step in added.steps
         ]
 

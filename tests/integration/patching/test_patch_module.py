@@ -85,7 +85,9 @@ def test_in_an_image_build_with_only_a_python(install, tmp_path):
     def build(*arguments, **options):
         command = [sys.executable, "-S", "-B", "-m", "fleet.patching", *arguments]
         environment = {"PYTHONPATH": str(package.parent)}
-        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, **options)
+        return subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, check=False, text=True, **options
+        )
 
     no_backend = build()
     assert no_backend.returncode == 1 and "does not register" in no_backend.stderr

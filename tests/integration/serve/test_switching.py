@@ -138,7 +138,10 @@ def test_the_key_is_in_one_private_file_and_a_new_one_restarts(host):
 def test_the_summarys_curl_line_works(host):
     line = host.serve(vllm_serve_api_key="secret")["curl"]
     environment = {"PATH": os.environ["PATH"], "VLLM_API_KEY": "secret"}
-    assert "Hello!" in subprocess.run(line, shell=True, env=environment, capture_output=True, text=True).stdout
+    assert (
+        "Hello!"
+        in subprocess.run(line, shell=True, env=environment, capture_output=True, check=False, text=True).stdout
+    )
 
 
 def test_drift_is_repaired_and_a_newer_launcher_needs_no_restart(host):

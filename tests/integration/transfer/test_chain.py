@@ -36,7 +36,9 @@ def downloads(hub):
 
 def commands_of(status):
     group = [each.pid for each in processes.everyone() if each.session == os.getsid(status["pid"])]
-    return subprocess.run(["/bin/cat", *(f"/proc/{pid}/cmdline" for pid in group)], capture_output=True).stdout
+    return subprocess.run(
+        ["/bin/cat", *(f"/proc/{pid}/cmdline" for pid in group)], check=False, capture_output=True
+    ).stdout
 
 
 def test_one_host_downloads_and_the_others_start_before_it_has_finished(fleet, hub, files):
@@ -203,7 +205,7 @@ def test_the_daemon_serves_one_address_read_only_and_only_for_the_secret(fleet, 
 
     def rsync(*paths, secret="secret-of-run"):
         environment = {**os.environ, "RSYNC_PASSWORD": secret}
-        return subprocess.run(["rsync", *paths], env=environment, capture_output=True, text=True).stderr
+        return subprocess.run(["rsync", *paths], env=environment, capture_output=True, check=False, text=True).stderr
 
     assert "auth failed" in rsync(f"{place}offer.json", copy, secret="secret-of-another")
     assert not copy.exists()

@@ -27,6 +27,6 @@ def test_systemd_takes_the_unit_without_a_remark(tmp_path):
     root = tmp_path / "a root; with 100% $HOME"
     path = tmp_path / "vllm.service"
     path.write_text(unit(root, "system").config_text())
-    done = subprocess.run(["systemd-analyze", "verify", path], capture_output=True, text=True)
+    done = subprocess.run(["systemd-analyze", "verify", path], capture_output=True, check=False, text=True)
     assert done.returncode == 0
     assert "vllm.service" not in done.stderr
