@@ -1,7 +1,7 @@
----  # noqa: galaxy[no-repository] (the collection has no public home to name)
+---
 namespace: glm_fleet
 name: ampere
-version: 0.2.0
+version: 0.3.0
 readme: README.md
 authors:
   - The glm_fleet.ampere maintainers
@@ -9,6 +9,8 @@ description: Serve GLM-5.2 with vLLM on A100 hosts, from a bare machine to a ver
 license:
   - GPL-3.0-or-later
 tags: [ai, gpu, infrastructure, linux, vllm]
+# Galaxy and Automation Hub demand a URL. The collection has no public home, so this is a reserved name; put your own.
+repository: https://example.com/glm_fleet/ampere
 dependencies: {}
 build_ignore:
   - .*
@@ -20,6 +22,8 @@ build_ignore:
   - benchmark-results
   - benchmarks
   - collections
+  - context
+  - execution-environment.yml
   - molecule
   - pyproject.toml
   - requirements

@@ -1,11 +1,14 @@
-"""Write docs/variables.md from the roles' argument specs. Run `python -m tools.variables`."""
+"""Write docs/variables.md and each role's README from the roles' argument specs. Run `python -m tools.variables`."""
 
 from __future__ import annotations
 
 import json
 import re
+import textwrap
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from plugins.module_utils.plan.layers import ROLES
 from plugins.plugin_utils.settings import ROLES_DIRECTORY, role_specs
@@ -15,20 +18,25 @@ INTRODUCTION = """\
 # Variables
 
 None is required. A [profile](profiles.md) and a recipe can change the defaults, and the inventory overrides both.
-`make docs` writes this page from the roles' argument specs.
+`make docs` writes this page from the roles' argument specs. One variable belongs to a playbook, and to no role:
+[`vllm_diagnose_dest`](diagnosis.md).
 """
 
 
-def row(variable: str, spec: dict[str, Any]) -> str:
+def described(spec: dict[str, Any]) -> str:
     paragraphs = spec["description"] if isinstance(spec["description"], list) else [spec["description"]]
-    meaning = re.sub(r"\b[CEOV]\((.*?)\)", r"`\1`", " ".join(paragraphs)).replace("|", r"\|")
+    return re.sub(r"\b[CEMOPV]\((.*?)(#\w+)?\)", r"`\1`", " ".join(paragraphs))
+
+
+def row(variable: str, spec: dict[str, Any]) -> str:
+    meaning = described(spec).replace("|", r"\|")
     kind = ", ".join(f"`{choice}`" for choice in spec.get("choices", ())) or spec["type"]
     default = spec.get("default")
     shown = "" if default in (None, [], {}) else f"`{default if isinstance(default, str) else json.dumps(default)}`"
     return f"| `{variable}` | {kind}{', secret' if spec.get('no_log') else ''} | {shown} | {meaning} |\n"
 
 
-def render() -> str:
+def reference() -> str:
     page = INTRODUCTION
     for role in dict.fromkeys([*ROLES.values(), *sorted(path.name for path in ROLES_DIRECTORY.iterdir())]):
         page += f"\n## {role}\n\n| Variable | Type | Default | Meaning |\n|---|---|---|---|\n"
@@ -36,5 +44,22 @@ def render() -> str:
     return page
 
 
+def readme(role: Path) -> str:
+    """Galaxy refuses a role that has none."""
+    spec = yaml.safe_load((role / "meta/argument_specs.yml").read_bytes())["argument_specs"]["main"]
+    paragraphs = [
+        f"# glm_fleet.ampere.{role.name}",
+        f"{spec['short_description']}.",
+        textwrap.fill(described(spec), 120),
+        f"See its [variables](../../docs/variables.md#{role.name}). `make docs` writes this page.",
+    ]
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def pages() -> dict[Path, str]:
+    return {PAGE: reference(), **{role / "README.md": readme(role) for role in ROLES_DIRECTORY.iterdir()}}
+
+
 if __name__ == "__main__":
-    PAGE.write_text(render(), encoding="utf-8")
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")

@@ -1,5 +1,6 @@
 from tools import variables
 
 
-def test_the_page_is_current():
-    assert variables.PAGE.read_text() == variables.render(), "run `make docs`"
+def test_the_generated_pages_are_current():
+    pages = variables.pages()
+    assert {path: path.read_text() for path in pages} == pages, "run `make docs`"
