@@ -22,7 +22,7 @@ options:
   cargo:
     description: With O(join), what the host is to have.
     type: dict
-  message:
+  tell:
     description: What to tell the process.
     type: dict
   until:
@@ -58,7 +58,7 @@ ARGUMENTS = {
     "job": {"type": "str", "required": True},
     "join": {"type": "dict"},
     "cargo": {"type": "dict"},
-    "message": {"type": "dict"},
+    "tell": {"type": "dict"},
     "until": {"type": "str", "choices": ["paused", "finished"]},
     "secret": {"type": "str", "no_log": True},
     "token": {"type": "str", "no_log": True},

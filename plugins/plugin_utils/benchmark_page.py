@@ -88,7 +88,7 @@ def _chart(
     series: list[tuple[Row | None, Mapping[int, Measurement]]] = [(row, row.by_concurrency) for row in reversed(rows)]
     series += [(None, published)] * bool(published)
     lines = [(row, {level: read(points[level]) for level in sorted(points)}) for row, points in series]
-    return {"title": title, "lines": lines, "ticks": ticks(max(max(values.values()) for _, values in lines))}
+    return {"title": title, "lines": lines, "ticks": ticks(max(max(values.values()) for _row, values in lines))}
 
 
 def ticks(highest: float) -> list[float]:

@@ -6,6 +6,7 @@ import json
 import sys
 import tarfile
 from pathlib import Path
+from typing import IO, cast
 
 from ..module_utils.files import content_id
 from ..module_utils.runtime.commands import Commands
@@ -26,6 +27,5 @@ def pack(scratch: Path, collection: Path = COLLECTION) -> tuple[Path, str]:
                 archive.add(collection / name, name, recursive=False)
     (file,) = scratch.glob("*.tar.gz")
     with tarfile.open(file) as archive:
-        table = archive.extractfile("FILES.json")
-        assert table
+        table = cast("IO[bytes]", archive.extractfile("FILES.json"))
         return file, content_id([file.name, sorted(map(str, json.load(table)["files"]))])

@@ -69,7 +69,7 @@ def fill(
 
     def held(pin: Pin) -> Path | None:
         for wheel in sorted(house.glob("*.whl")):
-            name, _, _, its_tags = parse_wheel_filename(wheel.name)
+            name, _version, _build, its_tags = parse_wheel_filename(wheel.name)
             if name == pin.name and its_tags & fitting and digest_of(wheel) in pin.hashes:
                 return wheel
         return None

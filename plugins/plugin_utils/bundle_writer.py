@@ -191,7 +191,7 @@ class Writer:
         image = Image(**stage.build_image(self.plan, build, self.given, check_mode=False)["image"])
         shop = images.workshop(self.plan, self.commands)
         try:
-            file, _ = shop.pack(image)
+            file, _digest = shop.pack(image)
             kept = self._keep(file, f"images/{image.id}{file.suffix}")
         finally:
             shop.clear_scratch(image.id)
@@ -218,7 +218,7 @@ def model_part(plan: Mapping[str, Any], commit: str) -> Part:
 
 
 def seal(directory: Path, parts: list[Part]) -> dict[str, Any]:
-    unique = [part for _, part in sorted({json.dumps(part, sort_keys=True): part for part in parts}.items())]
+    unique = [part for _text, part in sorted({json.dumps(part, sort_keys=True): part for part in parts}.items())]
     text = manifest.render(unique)
     changed = manifest.read(directory) != text
     if changed:

@@ -23,7 +23,7 @@ def step(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     name, had_rsync = params["job"], shutil.which("rsync")
     if params["join"]:
         _join(params)
-    status = job.tell(name, **(params["message"] or {}))
+    status = job.tell(name, **(params["tell"] or {}))
     deadline = time.monotonic() + REPORT_S
     while status and params["until"] and time.monotonic() < deadline and not is_settled(status, params["until"]):
         time.sleep(0.1)

@@ -161,7 +161,7 @@ def _compare_views(settings: Mapping[str, Any], invocation: Invocation) -> None:
                 "If the inventory has a vault, set fleet_schedule_vault_password_file."
             )
         theirs = json.loads(answer.read_text())
-    if differing := sorted({name for name, _ in theirs.items() ^ invocation.digests.items()}):
+    if differing := sorted({name for name, _digest in theirs.items() ^ invocation.digests.items()}):
         raise FleetError(
             f"The timer would not see what this run sees in {', '.join(differing)}. It has none of your environment, "
             "-e options or prompts. Put the values in the inventory, and secrets in a vault that "

@@ -16,7 +16,7 @@ from typing import Any
 
 from ...module_utils.files import content_id, write_atomically, write_document
 from .home import Home, holding
-from .summary import FORMAT, Tally, metrics
+from .summary import EXIT_STATUS, FORMAT, Tally, metrics
 from .window import Window
 
 BUSY = 75
@@ -28,7 +28,9 @@ def main(home: Home) -> int:
             print("This schedule is running already.")
             return BUSY
         settings = home.read_settings()
-        assert settings
+        if not settings:
+            print(f"{home.settings} is gone. Run the playbook schedule again.")
+            return EXIT_STATUS["failed"]
         # Another schedule of the same fleet is waited for, or an hourly report could starve a nightly repair.
         with holding(home.path.with_name(f".{content_id(settings['inventory'])}.lock"), wait=True):
             summary = _run(home, settings)

@@ -41,7 +41,7 @@ class Fleet:
         join = {"interface": "lo", "known_as": "127.0.0.1", "port": port, "limit_mbit": limit_mbit, "installs_on": None}
         join["listens"] = True
         join["run"] = {"name": run, "owner": "ops@controller", "pid": 1}
-        unset = dict.fromkeys(("message", "until", "token", "download_environment", "package_environment"))
+        unset = dict.fromkeys(("tell", "until", "token", "download_environment", "package_environment"))
         params = {**unset, "job": self.name(host), "cargo": cargo, "join": join, "secret": f"secret-of-{run}"}
         status = steps.step(params, False)["status"]
         self.groups.add(status["pid"])
