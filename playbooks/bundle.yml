@@ -43,17 +43,9 @@
       vars:
         # The tools are absent only in check mode.
         ansible_python_interpreter: "{{ _bundle.tools.python if _bundle.tools.present else ansible_playbook_python }}"
-      glm_fleet.ampere.model_snapshot:
-        repo: "{{ _weights.repo }}"
-        revision: "{{ _weights.revision }}"
-        update: "{{ _weights['update'] }}"
-        deep_check: "{{ _weights.deep_check }}"
-        dest: "{{ _bundle.directory }}/models"
-        include: "{{ _weights.include or [] }}"
-        exclude: "{{ _weights.exclude or [] }}"
-        endpoint: "{{ _weights.endpoint or omit }}"
-        token: "{{ model_weights_token | default(omit, true) }}"
-        download_environment: "{{ model_weights_environment | to_json if model_weights_environment | default({}) else omit }}"
+      glm_fleet.ampere.release_bundle:
+        plan: "{{ vllm_release_plan }}"
+        step: download
       register: _bundle_weights
       when: not (_weights.source or _weights.offline)
 

@@ -19,13 +19,14 @@ from ansible.utils.display import Display
 
 from ..module_utils.errors import FleetError
 from ..module_utils.files import content_id
-from ..module_utils.lease import identify_run
+from ..module_utils.lease import is_dead
 from ..module_utils.runtime.packages import will_install
 from ..module_utils.runtime.store import require_space
 from ..module_utils.transfer.chain import errands, neighbours
 from ..module_utils.transfer.steps import REPORT_S, is_settled
+from ..plugin_utils.action import ModuleFailed, plain
 from ..plugin_utils.board import Board
-from ..plugin_utils.stepped import ModuleFailed, SteppedAction, plain
+from ..plugin_utils.stepped import SteppedAction
 
 RECONNECT_S = 60
 RECONNECT_PAUSE_S = 3
@@ -73,7 +74,7 @@ class ActionModule(SteppedAction):
         number = self.board.note(self.host)["round"] + 1
         in_vain = number and asking and not any(note["was_served"] for note in asking)
         self._amend(round=number, relay=number < ROUNDS and not in_vain, briefed_at=time.time())
-        self._ask(message={"orders": self._orders()})
+        self._ask(tell={"orders": self._orders()})
         return {}
 
     def step_follow(self) -> Result:
@@ -87,7 +88,7 @@ class ActionModule(SteppedAction):
                     raise FleetError("The transfer's process keeps ending. See whether the host runs out of memory.")
                 restarts += 1
                 self._warn("The transfer's process was gone. A new one carries on.")
-                self._ask(join=self._joining(), message={"orders": self._orders()})
+                self._ask(join=self._joining(), tell={"orders": self._orders()})
             elif not is_settled(status, until):
                 self._show(status)
             elif status["outcome"] is None and time.time() < note["briefed_at"] + note["round"] * GRACE_S:
@@ -146,10 +147,10 @@ class ActionModule(SteppedAction):
         note = self.board.note(self.host)
         self.board.withdraw(self.host)
         # An interrupted run of ours will never come to leave.
-        dead = [name for name, run in note.get("runs", {}).items() if identify_run(0, run)["abandoned_pid"]]
+        dead = [name for name, run in note.get("runs", {}).items() if is_dead(run)]
         status = None
         with self._excusing_a_guest():
-            status = self._ask(message={"leave": [self.ticket["name"], *dead]})["status"]
+            status = self._ask(tell={"leave": [self.ticket["name"], *dead]})["status"]
         outcome = {} if self.cargo.get("holds") else dict(note["outcome"])
         for warning in (*(status or {}).get("warnings", ()), *outcome.pop("warnings", ())):
             self._warn(warning)
@@ -183,6 +184,19 @@ class ActionModule(SteppedAction):
         run = plain(self.variables["vllm_release_plan"]["run"])
         return {"name": content_id([run["owner"], run["pid"]]), "owner": run["owner"], "pid": run["pid"]}
 
+    @property
+    def known_as(self) -> str:
+        return str(self.own("ansible_host") or self.host)
+
+    @property
+    def limit_mbit(self) -> float | None:
+        limit = float(self._setting("limit_mbit") or 0)
+        if not 0 <= limit < float("inf"):
+            raise FleetError(
+                f"fleet_transfer_limit_mbit is {limit:g}. It must be a positive number, or 0 for no limit."
+            )
+        return limit or None
+
     def _setting(self, name: str) -> Any:
         ours = plain(self.variables["vllm_release_plan"]["transfer"][name])
         if not self.is_guest:
@@ -192,20 +206,16 @@ class ActionModule(SteppedAction):
 
     def _joining(self) -> dict[str, Any]:
         plan = self.variables["vllm_release_plan"]
-        port, limit = int(self._setting("port") or 0), float(self._setting("limit_mbit") or 0)
+        port = int(self._setting("port") or 0)
         if not 0 <= port <= 65535:
             raise FleetError(f"fleet_transfer_port is {port}. It must be a port number, at most 65535.")
-        if not 0 <= limit < float("inf"):
-            raise FleetError(
-                f"fleet_transfer_limit_mbit is {limit:g}. It must be a positive number, or 0 for no limit."
-            )
         return {
             "run": self.ticket,
             "listens": boolean(self._setting("listen")) and not self.cargo.get("alone"),
             "interface": self._setting("interface"),
             "port": port,
-            "limit_mbit": limit or None,
-            "known_as": self.own("ansible_host") or self.host,
+            "limit_mbit": self.limit_mbit,
+            "known_as": self.known_as,
             "installs_on": str(plan["host"]["os_family"]) if will_install(plan) and not self.is_guest else None,
         }
 
@@ -215,15 +225,15 @@ class ActionModule(SteppedAction):
         arguments = {"job": job, "secret": secret, **self.args.get("secrets", {}), **request}
         if "join" in request:
             arguments["cargo"] = self.cargo
-        call = partial(self.call, "_transfer", arguments, self.cargo.get("python"))
+        call = partial(self.call, "_transfer", arguments, python=self.cargo.get("python"))
         return call() if "join" in request else _persist(call, AnsibleConnectionFailure, ModuleFailed)
 
     def _post(self, status: dict[str, Any], **more: Any) -> None:
-        joining = self._joining()
         contact = {
             "name": self.host,
             "holds": bool(self.cargo.get("holds")),
-            **{key: joining[key] for key in ("known_as", "limit_mbit")},
+            "known_as": self.known_as,
+            "limit_mbit": self.limit_mbit,
             **{key: status[key] for key in ("user", "address", "port")},
         }
         self._amend(**status, contact=contact, is_guest=self.is_guest, was_served=False, **more)

@@ -14,8 +14,9 @@ from ..module_utils.errors import FleetError
 from ..module_utils.weights.agreement import history
 from ..module_utils.weights.request import Request, is_commit
 from ..module_utils.weights.roster import Roster, has
+from ..plugin_utils.action import plain
 from ..plugin_utils.board import Board
-from ..plugin_utils.stepped import SteppedAction, plain
+from ..plugin_utils.stepped import SteppedAction
 
 MOST_GUESTS = 2  # the second is for a file that has rotted on the first
 
@@ -164,7 +165,7 @@ class ActionModule(SteppedAction):
 
     def _visit(self, step: str, revision: str | None, **fleet: Any) -> Result:
         weights = {**self.weights, "fleet": {"revision": revision, **fleet}}
-        return self.call("_weights", {"step": step, "weights": weights, **self.args["secrets"]}, self.python)
+        return self.call("_weights", {"step": step, "weights": weights, **self.args["secrets"]}, python=self.python)
 
     def _still_lacks(self, roster: Roster, note: dict[str, Any]) -> bool:
         """The host may have the fleet's choice, though it looked for another."""

@@ -16,7 +16,7 @@ class ActionModule(Action):
         arguments = dict(self._task.args)
         if arguments.get("state") != "absent":
             arguments.update(self._arguments(task_vars))
-        return dict(self._execute_module(module_args=arguments, task_vars=task_vars))
+        return self.call("gateway_service", arguments)
 
     def _arguments(self, task_vars: dict[str, Any]) -> dict[str, Any]:
         # From the inventory and not from facts, so that --limit drops no replica.

@@ -5,61 +5,73 @@
 from __future__ import annotations
 
 import json
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from ansible.utils.display import Display
-
 from ..module_utils.bundle import manifest
-from ..module_utils.errors import FleetError
 from ..module_utils.runtime import origins, settings
 from ..module_utils.transfer.meter import Meter
 from ..module_utils.weights.listing import parse_listing
-from ..plugin_utils.action import Action, plain, run_directory, sources_of, upstream_of
+from ..plugin_utils.action import Action, plain, run_directory
 from ..plugin_utils.bundle_writer import Writer, directory_of, model_part, seal
 from ..plugin_utils.once import once
-from ..plugin_utils.runtime_steps import additions
+from ..plugin_utils.progress import filling, reporting
+from ..plugin_utils.runtime_inputs import additions_of, sources_of
 
-REPORT_EVERY_S = 30
+Plan = dict[str, Any]
+Result = dict[str, Any]
 
 
 class ActionModule(Action):
-    def act(self, task_vars: dict[str, Any]) -> dict[str, Any]:
+    def act(self, task_vars: dict[str, Any]) -> Result:
         args = plain(self._task.args)
         plan = args["plan"]
         if args["step"] == "write":
-            return self._write(plan, settings.parse(args.get("download_environment")), task_vars)
+            return self._write(plan, args.get("download_environment"))
+        if args["step"] == "download":
+            return self._download(plan)
         if args["step"] == "seal":
-            return _seal(directory_of(plan), args["writers"])
+            return _seal(plan, args["writers"])
         if args["step"] == "check":
-            return self._check(plan, task_vars)
-        return self._call(task_vars, args["step"])
+            return self._check(plan)
+        return self._on_host(args["step"])
 
-    def _write(self, plan: dict[str, Any], given: Mapping[str, str], task_vars: dict[str, Any]) -> dict[str, Any]:
+    def _write(self, plan: Plan, environment: str | None) -> Result:
         plan["runtime"].update(engine=None, tmpdir=None)  # they are the hosts'
         plan["serve"]["environment"] = settings.parse(json.dumps(plan["serve"]["environment"]))  # as text
-        writer = Writer(plan, given, self._task.check_mode)
-        return {**writer.write(additions(plan, upstream_of(task_vars))), "directory": str(writer.directory)}
+        writer = Writer(plan, settings.parse(environment), self._task.check_mode)
+        with reporting(writer.directory, partial(filling, writer.directory)):
+            return {**writer.write(additions_of(plan, self.variables)), "directory": str(writer.directory)}
 
-    def _check(self, plan: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+    def _download(self, plan: Plan) -> Result:
+        directory, weights = directory_of(plan), plan["weights"]
+        names = ("model_weights_token", "model_weights_environment")  # secret, and so not in the plan
+        token, environment = plain(self._templar.template([self.variables.get(name) for name in names]))
+        arguments = {
+            **{name: weights[name] for name in ("repo", "revision", "update", "deep_check", "include", "exclude")},
+            "endpoint": weights["endpoint"],
+            "dest": str(directory / "models"),
+            "token": token,
+            "download_environment": environment and json.dumps(environment),
+        }
+        with reporting(directory, partial(filling, directory)):
+            return self.call("model_snapshot", {name: value for name, value in arguments.items() if value})
+
+    def _check(self, plan: Plan) -> Result:
         directory = directory_of(plan)
         text = manifest.read(directory)
         commits = []
         if origins.revisions(plan):
-            parts = manifest.parse(text, directory) if text else self._call(task_vars, "read")["parts"]
+            parts = manifest.parse(text, directory) if text else self._on_host("read")["parts"]
             commits = [origin for part in parts for origin in part.get("origins", ())]
-        sources = sources_of(plan, additions(plan, upstream_of(task_vars, commits)))
-        found = self._call(task_vars, "check", manifest=text, sources=sources)
+        found = self._on_host("check", manifest=text, sources=sources_of(plan, self.variables, commits))
 
         def verify(files: dict[str, Any]) -> str:
             if found["copy"]:
-                self._call(task_vars, "verify", files=files)
+                self._on_host("verify", files=files)
             else:
-                with _reporting(directory) as meter:
+                meter = Meter()
+                with reporting(directory, meter.read):
                     manifest.require_sound(directory, parse_listing(files), meter)
             return "sound"
 
@@ -68,35 +80,16 @@ class ActionModule(Action):
         origin = {"directory": found["directory"] or str(directory), "on_controller": not found["directory"]}
         model = found["model"]
         return {
-            "changed": False,
             "supplies": {**found["supplies"], "origin": origin, "commits": commits},
             "model": model and {**origin, **model, "directory": f"{origin['directory']}/{model['directory']}"},
         }
 
-    def _call(self, task_vars: dict[str, Any], step: str, **more: Any) -> dict[str, Any]:
-        arguments = {"plan": self._task.args["plan"], "step": step, **more}
-        result = dict(self._execute_module("glm_fleet.ampere.release_bundle", arguments, task_vars=task_vars))
-        if result.get("failed"):
-            raise FleetError(result["msg"])
-        return result
+    def _on_host(self, step: str, **more: Any) -> Result:
+        return self.call("release_bundle", {"plan": self._task.args["plan"], "step": step, **more})
 
 
-@contextmanager
-def _reporting(directory: Path) -> Iterator[Meter]:
-    meter, done = Meter(), threading.Event()
-
-    def report() -> None:
-        while not done.wait(REPORT_EVERY_S):
-            Display().display(f"{directory}: {meter.read()}")
-
-    threading.Thread(target=report, daemon=True).start()
-    try:
-        yield meter
-    finally:
-        done.set()
-
-
-def _seal(directory: Path, writers: list[dict[str, Any]]) -> dict[str, Any]:
+def _seal(plan: Plan, writers: list[dict[str, Any]]) -> Result:
+    directory = directory_of(plan)
     ours = [writer for writer in writers if directory_of(writer["plan"]) == directory]
     models = [model_part(writer["plan"], writer["commit"]) for writer in ours if writer["commit"]]
     return seal(directory, [*(part for writer in ours for part in writer["parts"]), *models])

@@ -8,9 +8,9 @@ import json
 from typing import Any
 
 from ..module_utils.prune.claims import pooled
-from ..plugin_utils.action import Action, run_directory, sources_of, upstream_of
+from ..plugin_utils.action import Action, run_directory
 from ..plugin_utils.once import once
-from ..plugin_utils.runtime_steps import additions
+from ..plugin_utils.runtime_inputs import sources_of
 
 
 class ActionModule(Action):
@@ -19,8 +19,8 @@ class ActionModule(Action):
         if "claim" in self._task.args:
             more = {"fleet": once(run_directory(), self._task._uuid, lambda: json.dumps(_claims(task_vars)))}
         else:
-            more = {"sources": sources_of(plan, additions(plan, upstream_of(task_vars)))}
-        return dict(self._execute_module(module_args={**self._task.args, **more}, task_vars=task_vars))
+            more = {"sources": sources_of(plan, task_vars)}
+        return self.call("release_prune", {**self._task.args, **more})
 
 
 def _claims(task_vars: dict[str, Any]) -> dict[str, Any]:

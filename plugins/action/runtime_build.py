@@ -5,37 +5,37 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
 from typing import Any
 
-from ..plugin_utils.action import Action, upstream_of
+from ..plugin_utils.action import Action
+from ..plugin_utils.runtime_inputs import additions_of
 from ..plugin_utils.runtime_sources import collect
-from ..plugin_utils.runtime_steps import additions
+from ..plugin_utils.runtime_steps import Additions
 
 
 class ActionModule(Action):
     def act(self, task_vars: dict[str, Any]) -> dict[str, Any]:
         plan, supplies = self._task.args["plan"], self._task.args.get("supplies")
-        added = additions(plan, upstream_of(task_vars, supplies["commits"] if supplies else ()))
+        added = additions_of(plan, task_vars, supplies["commits"] if supplies else ())
         if supplies:
             added.fetchers.clear()  # the host takes those files from the bundle
         # Look first, so that git is left alone unless there is something to build.
-        checking = self._task.check_mode
-        result = self._call(collect(plan["build"], added), task_vars, check_mode=checking or bool(added.fetchers))
-        if added.fetchers and not checking and result.get("changed") and not result.get("failed"):
+        looks_first = bool(added.fetchers) and not self._task.check_mode
+        result = self._build(added, check_mode=self._task.check_mode or looks_first)
+        if looks_first and result.get("changed"):
             added.files.update({path: fetch() for path, fetch in added.fetchers.items()})
-            result = self._call(collect(plan["build"], added), task_vars, check_mode=False)
-        elif added.fetchers and not checking and "holding" in result:
+            result = self._build(added, check_mode=False)
+        elif looks_first and "holding" in result:
             # The look did not try the image with the GPUs.
-            result = self._call(collect(plan["build"], added), task_vars, check_mode=False)
+            result = self._build(added, check_mode=False)
         if added.origin and "runtime" in result:
             result["runtime"]["origin"] = added.origin
         return result
 
-    def _call(self, sources: Mapping[str, Any], task_vars: dict[str, Any], check_mode: bool) -> dict[str, Any]:
-        arguments = {**self._task.args, "sources": json.dumps(sources)}
+    def _build(self, added: Additions, check_mode: bool) -> dict[str, Any]:
+        sources = collect(self._task.args["plan"]["build"], added)
         asked, self._task.check_mode = self._task.check_mode, check_mode
         try:
-            return dict(self._execute_module("glm_fleet.ampere.runtime_build", arguments, task_vars=task_vars))
+            return self.call("runtime_build", {**self._task.args, "sources": json.dumps(sources)})
         finally:
             self._task.check_mode = asked

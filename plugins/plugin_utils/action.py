@@ -1,31 +1,31 @@
-"""What the action plugins that work with a recipe's files have in common."""
+"""What every action plugin has in common."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ansible import constants
 from ansible.module_utils.common.json import get_encoder
 from ansible.plugins.action import ActionBase
-from ansible.utils.display import Display
 
 from ..module_utils.errors import FleetError
-from .runtime_sources import collect
-from .runtime_steps import Additions, lock
-from .upstream import Upstream
+
+
+class ModuleFailed(FleetError):
+    """Its details are the rest of the module's result."""
 
 
 class Action(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
+        self.variables = task_vars or {}
         try:
-            return self.act(task_vars or {})
+            return {"changed": False, **self.act(self.variables)}
         except FleetError as error:
-            return {"failed": True, "msg": str(error)}
+            return {**error.details, "failed": True, "msg": str(error)}
         except OSError as error:
             return {"failed": True, "msg": f"On the controller: {error}. Mend that and run again."}
         finally:
@@ -33,6 +33,14 @@ class Action(ActionBase):  # type: ignore[misc]
 
     def act(self, task_vars: dict[str, Any]) -> dict[str, Any]:
         raise NotImplementedError
+
+    def call(self, module: str, arguments: Mapping[str, Any], python: str | None = None) -> dict[str, Any]:
+        """Run one of the collection's modules on the task's host."""
+        variables = {**self.variables, "ansible_python_interpreter": python} if python else self.variables
+        result = dict(self._execute_module(f"glm_fleet.ampere.{module}", dict(arguments), task_vars=variables))
+        if result.get("failed"):
+            raise ModuleFailed(result.pop("msg", "The module failed."), **result)
+        return result
 
 
 def plain(value: Any) -> Any:
@@ -43,19 +51,3 @@ def plain(value: Any) -> Any:
 def run_directory() -> Path:
     """Shared by the hosts of one run, and gone after it."""
     return Path(constants.DEFAULT_LOCAL_TMP)
-
-
-def upstream_of(task_vars: Mapping[str, Any], bundled: Sequence[Mapping[str, str]] = ()) -> Upstream:
-    return Upstream(run_directory(), partial(_served, task_vars), Display().warning, bundled)
-
-
-def sources_of(plan: Mapping[str, Any], added: Additions) -> str:
-    """All that names the plan's runtime and tools. The tools' lock is as the role's lookup gives it."""
-    return json.dumps({**collect(plan["build"], added), "tools": lock("tools").rstrip()})
-
-
-def _served(task_vars: Mapping[str, Any]) -> Iterator[Mapping[str, str]]:
-    for host in task_vars["ansible_play_hosts_all"]:
-        current = task_vars["hostvars"][host].get("vllm_release_state", {}).get("current")
-        if current:
-            yield from current["release"]["runtime"].get("origin", {}).values()
