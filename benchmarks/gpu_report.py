@@ -1,4 +1,4 @@
-"""What the two GPU benchmarks share: the backend from this checkout, and a table of figures beside their targets."""
+"""What the GPU benchmarks share: the backend from this checkout, the rank slice, and the table of figures."""
 
 from __future__ import annotations
 
@@ -17,6 +17,22 @@ class Figure(NamedTuple):
     theirs: float
     ours: float
     target: float  # their time over ours
+
+
+def write_slice(directory: Path, layers: int, **changes: int) -> None:
+    """Write the config of what one of eight GPUs computes of GLM-5.2."""
+    from support.small_model import write_config
+
+    settings = {  # the other widths are transformers' defaults, which are GLM-5.2's
+        "num_hidden_layers": layers,
+        "num_attention_heads": 8,
+        "num_key_value_heads": 8,
+        "moe_intermediate_size": 256,
+        "intermediate_size": 1536,
+        "vocab_size": 19392,
+        "index_topk_pattern": ("FFF" + "SSSF" * layers)[:layers],
+    }
+    write_config(directory, settings | changes, int4=True)
 
 
 def require_hopper() -> str:

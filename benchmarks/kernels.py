@@ -31,7 +31,7 @@ Layers = list[torch.Tensor]
 
 
 def copies(cache: torch.Tensor, bytes_read: int) -> Layers:
-    return [cache.clone() for _ in range(max(4, BYTES_BETWEEN_REUSE // min(bytes_read, cache.nbytes) + 1))]
+    return [cache.clone() for _layer in range(max(4, BYTES_BETWEEN_REUSE // min(bytes_read, cache.nbytes) + 1))]
 
 
 def microseconds(call: Callable[[torch.Tensor], object], layers: Layers) -> float:
@@ -40,7 +40,7 @@ def microseconds(call: Callable[[torch.Tensor], object], layers: Layers) -> floa
     with torch.cuda.graph(graph):
         for layer in layers:
             call(layer)
-    events = [torch.cuda.Event(enable_timing=True) for _ in range(REPLAYS + 1)]
+    events = [torch.cuda.Event(enable_timing=True) for _replay in range(REPLAYS + 1)]
     # A capture first frees cached memory, and for a moment after that kernels run slower.
     time.sleep(SETTLE_S)
     graph.replay()
@@ -87,7 +87,7 @@ def prefill_logits(cases: Cases, sms: int, new: int) -> tuple[float, float]:
     gathered = keys.reshape(-1, 128).view(torch.float8_e4m3fn), scales.flatten().view(torch.float32)
     starts = torch.zeros_like(contexts.lengths)
 
-    def theirs(_: torch.Tensor) -> object:
+    def theirs(_layer: torch.Tensor) -> object:
         return deep_gemm.fp8_fp4_mqa_logits((queries, None), gathered, weights, starts, contexts.lengths, False)
 
     return (

@@ -16,20 +16,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from gpu_report import Figure, report, require_hopper
+from gpu_report import Figure, report, require_hopper, write_slice
 from support.processes import environment
-from support.small_model import prompt, write_config
+from support.small_model import prompt
 
 LAYERS = 26
-SLICE = {  # the other widths are transformers' defaults, which are GLM-5.2's
-    "num_hidden_layers": LAYERS,
-    "num_attention_heads": 8,
-    "num_key_value_heads": 8,
-    "moe_intermediate_size": 256,
-    "intermediate_size": 1536,
-    "vocab_size": 19392,
-    "index_topk_pattern": ("FFF" + "SSSF" * LAYERS)[:LAYERS],
-}
 OPTIONS = {
     "load_format": "dummy",
     "skip_tokenizer_init": True,
@@ -79,7 +70,7 @@ def serve(model: str, async_scheduling: str) -> None:
     from vllm import LLM
 
     llm = LLM(model, async_scheduling=json.loads(async_scheduling), **OPTIONS)
-    for _ in sys.stdin:
+    for _line in sys.stdin:
         print(json.dumps(time_round(llm)), file=answers)
 
 
@@ -117,14 +108,14 @@ def main() -> int:
     print(f"{require_hopper()}, {LAYERS} layers; batches are requests x prompt tokens")
     with ExitStack() as stack:
         model = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        write_config(model, SLICE, int4=True)
+        write_slice(model, LAYERS)
         engines = {name: Engine(stack, model, name) for name in ENGINES}
         for engine in [engine.ask() for engine in engines.values()]:
             engine.answer()  # warm-up
         for name, engine in engines.items():
             if ("vllm-ampere is active" in engine.log.read_text()) != ENGINES[name][0]:
                 sys.exit(f"The engine {name} runs on the wrong backend.")
-        rounds = [{name: engine.ask().answer() for name, engine in engines.items()} for _ in range(ROUNDS)]
+        rounds = [{name: engine.ask().answer() for name, engine in engines.items()} for _n in range(ROUNDS)]
     hopper, ours, ours_async = (best([each[name] for each in rounds]) for name in ENGINES)
     status = report([Figure(work, hopper[work], ours[work], target) for work, target in TARGETS.items()], "ms")
     for work in TARGETS:

@@ -81,7 +81,7 @@ class Site:
 
     def play(self, *arguments):
         argv = [sys.executable, "-m", "ansible", "playbook", "-i", self.folder / "hosts.json", *arguments]
-        done = subprocess.run(argv, cwd=CHECKOUT, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        done = subprocess.run(argv, cwd=CHECKOUT, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
         print(done.stdout, done.stderr)
         return done.stdout
 
@@ -112,10 +112,10 @@ class Site:
                 "prefill": [self.prefill(host, seed) for seed in range(3)],
                 "decode": list(pool.map(lambda seed: self.decode(host, seed), range(10, 22))),
             }
-        sequences = [tokens for phase in runs.values() for tokens, _ in phase]
+        sequences = [tokens for phase in runs.values() for tokens, _served in phase]
         references = iter(json.loads(self.small_model("log-probs", sequences)))
         return {
-            name: fmean(abs(a - b) for _, served in phase for a, b in zip(served[::-1], next(references)[::-1]))
+            name: fmean(abs(a - b) for _tokens, served in phase for a, b in zip(served[::-1], next(references)[::-1]))
             for name, phase in runs.items()
         }
 

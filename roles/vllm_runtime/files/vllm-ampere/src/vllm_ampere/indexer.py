@@ -35,7 +35,7 @@ class IndexerBatchBuilder(BatchBuilder):
     ) -> IndexerBatch:
         step = common_attn_metadata
         batch = super().build(common_prefix_len, step)
-        first_prefill, prefill_count, decode_tokens, _ = split_decodes_and_prefills(step, self.reorder_batch_threshold)
+        first_prefill, prefill_count, decode_tokens = split_decodes_and_prefills(step, self.reorder_batch_threshold)[:3]
         decodes = decode_pieces(decode_tokens, step.block_table_tensor.shape[1] * PAGE.value, self.budget)
         prefills = []
         if prefill_count:

@@ -12,7 +12,7 @@ def tokens_of(piece):
 @pytest.mark.parametrize("seed", range(50))
 def test_prefill_pieces_hold_exactly_the_tokens_that_need_scores(seed):
     draw, topk = random.Random(seed).randint, 16
-    counts = [draw(0, 30) for _ in range(draw(1, 5))]
+    counts = [draw(0, 30) for _request in range(draw(1, 5))]
     starts = list(itertools.accumulate(counts, initial=draw(0, 9)))
     totals = [count + draw(0, 30) for count in counts]
     budget = draw(240, 2000)
@@ -24,7 +24,7 @@ def test_prefill_pieces_hold_exactly_the_tokens_that_need_scores(seed):
 
     pieces = prefill_pieces(starts, totals, topk, budget)
 
-    assert [t for piece in pieces for t in tokens_of(piece)] == [t for t, (_, n) in contexts.items() if n > topk]
+    assert [t for piece in pieces for t in tokens_of(piece)] == [t for t, (_request, n) in contexts.items() if n > topk]
     for piece in pieces:
         requests, lengths = zip(*(contexts[token] for token in tokens_of(piece)))
         assert len(set(requests)) == 1

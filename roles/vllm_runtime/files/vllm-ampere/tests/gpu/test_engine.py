@@ -48,7 +48,7 @@ RECORDED_ON_H100 = {
     ("mtp3-int4-async", "mixed"): 0.1121,
     ("mtp3-int4-async", "preempted"): 0.0776,
 }
-RUNS = [(engine, workload) for engine, (_, workloads) in ENGINES.items() for workload in workloads]
+RUNS = [(engine, workload) for engine, (_options, workloads) in ENGINES.items() for workload in workloads]
 
 
 class Lab:
@@ -80,7 +80,7 @@ class Lab:
     def result(self, side, engine):
         return self.runs[side, engine].result()
 
-    @functools.cache  # noqa: B019 (there is one lab)
+    @functools.lru_cache(maxsize=64)  # noqa: B019 (there is one lab)
     def error(self, side, engine, workload):
         """Mean absolute error of the log-probabilities of the tokens that had more than TOPK to select from."""
         if side == "stock" and not NEWER_CARD:

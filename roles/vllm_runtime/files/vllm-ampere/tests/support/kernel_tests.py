@@ -86,7 +86,7 @@ class KernelTests:
     def test_scores_stay_inside_their_row(self, device, kernel, monkeypatch):
         case = Cases(device).scores([70], new=3)
         canvas = torch.full((4, 512), 12345.0, device=device)
-        monkeypatch.setattr("vllm_ampere.kernels.scores._new_scores", lambda *_: canvas[:3, :80])
+        monkeypatch.setattr("vllm_ampere.kernels.scores._new_scores", lambda *_args: canvas[:3, :80])
         kernel(*case, 70, 0, 1)
         assert (canvas[:3, :68] != 12345).all()
         assert (canvas[:, 70:] == 12345).all() and (canvas[3] == 12345).all()

@@ -51,4 +51,7 @@ class Discard:
 
 
 def teach_interpreter():
-    InterpreterBuilder.create_inline_asm = lambda _, text, *rest: (Discard if "discard" in text else Call)(text, *rest)
+    def create_inline_asm(_builder, text, *rest):
+        return (Discard if "discard" in text else Call)(text, *rest)
+
+    InterpreterBuilder.create_inline_asm = create_inline_asm

@@ -125,7 +125,7 @@ def _weights():
         if like.ndim < 3:
             weights[name] = tensor.bfloat16()
             continue
-        stem, _, fused = name.rpartition(".")
+        stem, fused = name.rsplit(".", 1)
         kinds = fused.removesuffix("_proj").split("_")
         for expert, matrices in enumerate(tensor):
             weights |= {f"{stem}.{expert}.{k}_proj.weight": m for k, m in zip(kinds, matrices.chunk(len(kinds)))}

@@ -30,7 +30,7 @@ def sparse_attention(
     scale: float,
     sms: int,
 ) -> torch.Tensor:  # [tokens, heads, LATENT]; zeros for a token with nothing to attend to
-    tokens, heads, _ = q_latent.shape
+    tokens, heads = q_latent.shape[:2]
     head_tiles = triton.cdiv(heads, HEAD_TILE.value)
     splits = count_splits(tokens * head_tiles, sms)
     out = q_latent.new_empty((tokens, heads, LATENT.value))
@@ -103,7 +103,7 @@ def _attend(
     peak = tl.full([HEAD_TILE], -1e30, tl.float32)  # finite, so that an empty block gives no NaN
     sums = tl.zeros([BLOCK, HEAD_TILE], tl.float32)
     mixed = ()
-    for _ in tl.static_range(STRIPS):
+    for _strip in tl.static_range(STRIPS):
         mixed += (tl.zeros([STRIP, HEAD_TILE], tl.float32),)
     for first in range(start, tl.minimum(length, TOPK), step):
         exists = slots >= 0

@@ -43,7 +43,7 @@ def decode_scores(
     sms: int,
 ) -> torch.Tensor:
     """For tokens of any requests. Bound by memory: each program holds one query and streams keys past it."""
-    tokens, heads, _ = queries.shape
+    tokens, heads = queries.shape[:2]
     scores = _new_scores(weights, width)
     # Fill the GPU, and in a large batch still share out one long request among short ones.
     _decode[(max(32, 4 * sms // tokens), tokens)](
@@ -63,7 +63,7 @@ def prefill_scores(
     sms: int,
 ) -> torch.Tensor:
     """For consecutive tokens of one request. Bound by arithmetic: each program widens keys once and streams queries."""
-    tokens, heads, _ = queries.shape
+    tokens, heads = queries.shape[:2]
     scores = _new_scores(weights, width)
     even_then_odd = queries.unflatten(2, (-1, 2)).mT.to(torch.float16, memory_format=torch.contiguous_format)
     key_blocks = triton.cdiv(width, PREFILL_KEYS)
