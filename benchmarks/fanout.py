@@ -52,8 +52,8 @@ def span(*directories: Path) -> float:
     """From the birth of the first shard to the last change of any file."""
     files = [path for directory in directories for path in directory.rglob("*") if path.is_file()]
     times = [line.split() for line in run("stat", "--format=%.3W %.3Z", *files).splitlines()]
-    born = [float(birth) for (birth, _), file in zip(times, files) if file.suffix == ".safetensors"]
-    return max(float(changed) for _, changed in times) - min(born)
+    born = [float(birth) for (birth, _changed), file in zip(times, files) if file.suffix == ".safetensors"]
+    return max(float(changed) for _birth, changed in times) - min(born)
 
 
 @contextmanager

@@ -119,7 +119,7 @@ def growth(what: str, small: Fleet, few: list[float], large: Fleet, many: float,
 
 
 def timing(small: Fleet, large: Fleet) -> list[Figure]:
-    few = [small.unchanged() for _ in range(SMALL_RUNS)]
+    few = [small.unchanged() for _run in range(SMALL_RUNS)]
     before = [host.round_trips() for host in large.hosts]
     many = large.unchanged()
     trips = [host.round_trips() - earlier for host, earlier in zip(large.hosts, before)]
@@ -142,7 +142,7 @@ def memory(small: Fleet, large: Fleet) -> list[Figure]:
     ]
 
 
-def drift(_: Fleet, large: Fleet) -> list[Figure]:
+def drift(_small: Fleet, large: Fleet) -> list[Figure]:
     servers = [Server(host.name) for host in large.hosts]
     broken = servers.pop(len(servers) * 2 // 3)
     launchers = [server.unit_property("MainPID") for server in servers]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import runpy
 import shutil
 from pathlib import Path
 
@@ -43,7 +44,7 @@ def install(disk: Path, image: Path, lab: Lab, spec: Spec, hosts_file: str) -> N
     if spec.linger:
         write(disk / "var/lib/systemd/linger" / LOGIN, "")
     if spec.gpus is not None:
-        _copy(STANDINS / "nvidia_smi.py", disk / "usr/bin/nvidia-smi", 0o755)
+        runpy.run_path(str(STANDINS / "nvidia_smi.py"))["install"](disk / "usr/bin", "/usr/bin/env python3")
         write(disk / "usr/bin/nvidia-smi.json", json.dumps(spec.gpus))
     if spec.standin_server:
         _install_standin_server(disk, f"python{python_version(image)}")

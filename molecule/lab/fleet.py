@@ -54,7 +54,7 @@ def create(lab: Lab, specs: Sequence[Spec]) -> None:
     _configure_ssh(lab, specs)
     names = {"127.0.0.1": "localhost", str(CONTROLLER): "controller"} | {str(address(s.number)): s.name for s in specs}
     hosts_file = "".join(f"{ip} {name}\n" for ip, name in names.items())
-    for spec, (image, uv_cache, mounts, _) in zip(specs, supplies):
+    for spec, (image, uv_cache, mounts, _models) in zip(specs, supplies):
         host = Host(lab, spec.name)
         host.make_disk(spec.disk_in_memory)
         disks.install(host.disk, image, lab, spec, hosts_file)

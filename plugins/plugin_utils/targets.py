@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ipaddress
-import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ansible.module_utils.common.json import get_encoder
-
+from ..module_utils.addresses import with_port
 from ..module_utils.errors import FleetError
 from ..module_utils.plan.replicas import replicas
+from .action import plain
 from .settings import merged_settings
 
 Variables = Mapping[str, Any]
@@ -45,8 +44,7 @@ def scrape_targets(groups: Mapping[str, list[str]], hostvars: Mapping[str, Varia
 def _servers(leaders: list[str], hostvars: Mapping[str, Variables]) -> Iterator[Target]:
     for host in leaders:
         its = hostvars[host]
-        given = json.dumps({name: its[name] for name in SERVER_VARIABLES if name in its}, cls=get_encoder("tagless"))
-        serve = merged_settings(json.loads(given))["serve"]
+        serve = merged_settings(plain({name: its[name] for name in SERVER_VARIABLES if name in its}))["serve"]
         if serve["supervisor"] != "slurm":
             name = its.get("vllm_gateway_replica_address") or its.get("ansible_host") or host
             yield _target("vllm", host, name, serve["host"], serve["port"])
@@ -72,7 +70,7 @@ def _target(job: str, host: str, name: object, listens: object, port: object) ->
             f"{host} is to listen on {typed!r}, port {port}. Give it an IP address and a port up to 65535."
         )
     place = str(name if address.is_unspecified else address).strip().strip("[]")
-    return Target(job, host, f"[{place}]:{number}" if ":" in place else f"{place}:{number}", address.is_loopback)
+    return Target(job, host, with_port(place, number), address.is_loopback)
 
 
 def _refuse_shared_addresses(targets: list[Target]) -> None:

@@ -8,7 +8,6 @@ import json
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -33,12 +32,11 @@ class Fleet:
         pull_request.write(
             folder,
             {
-                "bin/nvidia-smi": Path(nvidia_smi.__file__).read_text(),
                 "hook/sitecustomize.py": SITECUSTOMIZE,
                 "gpu/compat/libcuda.so.580.95.05": "",
             },
         )
-        (folder / "bin/nvidia-smi").chmod(0o755)
+        nvidia_smi.install(folder / "bin")
         (folder / "gpu/compat/libcuda.so.1").symlink_to("libcuda.so.580.95.05")
         self.variables = {
             **LOCAL,

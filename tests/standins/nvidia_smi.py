@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """A stand-in for nvidia-smi: eight healthy A100-SXM4-80GB on driver 580.
 
-Copy it to a directory on PATH as `nvidia-smi`. To choose faults, put `nvidia-smi.json` beside the copy,
+`install` it in a directory on PATH. To choose faults, put `nvidia-smi.json` beside the copy,
 holding any of the keys of HEALTHY. It answers `-q -x`, `-L`, `--query-gpu=... --format=csv`,
 `topo -m` and `nvlink --status`.
 """
@@ -139,7 +138,7 @@ def topology(host):
     gpus = range(host["count"])
     head = "\t\x1b[4m" + "\t".join([*(f"GPU{index}" for index in gpus), "NIC0", "CPU Affinity"]) + "\x1b[0m"
     rows = ["\t".join([f"GPU{row}", *(path(row, column) for column in gpus), "SYS", "0-63"]) for row in gpus]
-    return "\n".join([head, *rows, "\t".join(["NIC0", *("SYS" for _ in gpus), " X "])])
+    return "\n".join([head, *rows, "\t".join(["NIC0", *("SYS" for _gpu in gpus), " X "])])
 
 
 def link_status(host, gpus):
@@ -163,7 +162,7 @@ def answer(host, arguments):
         return 0, topology(host)
     if arguments == ["nvlink", "--status"]:
         return 0, "\n".join(link_status(host, gpus))
-    options = {name: value.split(",") for name, _, value in (argument.partition("=") for argument in arguments)}
+    options = {name: value.split(",") for name, _sign, value in (word.partition("=") for word in arguments)}
     if set(options) != {"--query-gpu", "--format"}:
         return 2, "Invalid combination of input arguments."
     fields, style = options["--query-gpu"], options["--format"]
@@ -173,6 +172,13 @@ def answer(host, arguments):
     rows = [] if "noheader" in style else [fields]
     text = "\n".join(", ".join(row) for row in rows + [[gpu[field] for field in fields] for gpu in gpus])
     return 0, text.replace(" MiB", "") if "nounits" in style else text
+
+
+def install(directory, python=f"{sys.executable} -S"):
+    program = directory / "nvidia-smi"
+    directory.mkdir(parents=True, exist_ok=True)
+    program.write_text(f"#!{python}\n{Path(__file__).read_text()}")
+    program.chmod(0o755)
 
 
 def main():

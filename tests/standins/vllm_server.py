@@ -231,7 +231,7 @@ def main(arguments):
     parser.add_argument("--max-model-len", type=int, default=32768)
     parser.add_argument("--max-num-seqs", type=int, default=256)
     parser.add_argument("--disable-log-stats", action="store_true")
-    options, _ = parser.parse_known_args(arguments)
+    options, _others = parser.parse_known_args(arguments)
     signal.signal(signal.SIGUSR1, lambda *_: os._exit(0))
     if "deaf" in FAULTS:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)

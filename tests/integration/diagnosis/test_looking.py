@@ -4,7 +4,6 @@ import getpass
 import json
 import os
 import re
-import shutil
 import sys
 import tarfile
 from pathlib import Path
@@ -15,7 +14,8 @@ from ansible_collections.glm_fleet.ampere.plugins.module_utils.diagnosis.verdict
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.serve.service import Service
 
 from tests.playbooks import LOCAL, playbook
-from tests.support import STANDINS, Host, free_port, make_plan, wait_for
+from tests.standins import nvidia_smi
+from tests.support import Host, free_port, make_plan, wait_for
 
 KEY, TOKEN, PASSWORD = "k3y-on-the-host", "t0ken-of-the-inventory", "pr0xy-passw0rd"
 
@@ -45,7 +45,7 @@ def host(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def gpus(tmp_path, monkeypatch):
-    shutil.copy(STANDINS / "nvidia_smi.py", tmp_path / "nvidia-smi")
+    nvidia_smi.install(tmp_path)
     monkeypatch.setenv("PATH", f"{tmp_path}:{Path(sys.executable).parent}:{os.environ['PATH']}")
     return lambda **settings: (tmp_path / "nvidia-smi.json").write_text(json.dumps(settings))
 

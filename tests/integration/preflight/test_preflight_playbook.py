@@ -2,17 +2,17 @@
 
 import json
 import re
-import shutil
 
 import pytest
 
 from tests.playbooks import LOCAL, playbook
-from tests.support import CHECKOUT, STANDINS, free_port
+from tests.standins import nvidia_smi
+from tests.support import CHECKOUT, free_port
 
 
 @pytest.fixture
 def play(tmp_path):
-    shutil.copy(STANDINS / "nvidia_smi.py", tmp_path / "nvidia-smi")
+    nvidia_smi.install(tmp_path)
     shared = {
         **LOCAL,
         "vllm_release_root": str(tmp_path / "root"),

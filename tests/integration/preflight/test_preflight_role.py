@@ -1,7 +1,6 @@
 """The role and the filters, through real ansible-playbook, with the default profile."""
 
 import json
-import shutil
 import socket
 
 import pytest
@@ -13,7 +12,7 @@ from tests.standins import nvidia_smi
 @pytest.fixture
 def play(tmp_path):
     def run(tasks, *arguments, **faults):
-        shutil.copy(nvidia_smi.__file__, tmp_path / "nvidia-smi")
+        nvidia_smi.install(tmp_path)
         (tmp_path / "nvidia-smi.json").write_text(json.dumps(faults))
         with socket.create_server(("127.0.0.1", 0)) as unused:
             port = unused.getsockname()[1]

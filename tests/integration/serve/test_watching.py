@@ -3,7 +3,6 @@
 import http.client
 import json
 import os
-import shutil
 import signal
 import socket
 import time
@@ -18,7 +17,8 @@ from ansible_collections.glm_fleet.ampere.plugins.module_utils.verify import run
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.verify.client import Client
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.verify.report import is_in_service, status
 
-from tests.support import STANDINS, free_port, wait_for
+from tests.standins import nvidia_smi
+from tests.support import free_port, wait_for
 
 
 def watch(host, **settings):
@@ -48,7 +48,7 @@ def kernel_log(tmp_path, monkeypatch):
     """Adds a line to what the launcher takes for the kernel's log. Without one, that cannot be read."""
     programs, log = tmp_path / "bin", tmp_path / "kernel.log"
     programs.mkdir()
-    shutil.copy(STANDINS / "nvidia_smi.py", programs / "nvidia-smi")
+    nvidia_smi.install(programs)
     (programs / "journalctl").write_text(f"#!/bin/sh\ncat '{log}'\n")
     (programs / "dmesg").write_text("#!/bin/sh\nexit 1\n")
     for program in programs.iterdir():

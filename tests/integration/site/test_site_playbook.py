@@ -3,12 +3,12 @@
 import getpass
 import json
 import re
-import shutil
 import sys
 
 import pytest
 
 from tests.playbooks import LOCAL, playbook
+from tests.standins import nvidia_smi
 from tests.standins.hub import GLM_REPO, Hub, glm_files
 from tests.support import STANDINS, free_port
 
@@ -31,7 +31,7 @@ def play(inventory, *arguments, path=None):
 class Fleet:
     def __init__(self, folder, python, hub):
         self.folder = folder
-        shutil.copy(STANDINS / "nvidia_smi.py", folder / "nvidia-smi")
+        nvidia_smi.install(folder)
         (folder / "sitecustomize.py").write_text(AS_THE_SERVER)
         shared = {
             **LOCAL,

@@ -3,7 +3,6 @@ import os
 import shlex
 import socket
 import sys
-from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -21,10 +20,7 @@ class Machine:
     def __init__(self, folder, patch):
         self.patch = patch
         self.bin = folder / "bin"
-        self.bin.mkdir()
-        program = self.bin / "nvidia-smi"
-        program.write_text(f"#!{sys.executable} -S\n{Path(nvidia_smi.__file__).read_text()}")
-        program.chmod(0o755)
+        nvidia_smi.install(self.bin)
         with socket.create_server(("127.0.0.1", 0)) as unused:
             port = unused.getsockname()[1]
         self.plan = {

@@ -1,19 +1,18 @@
 import json
 import os
-import shutil
 
 import pytest
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.errors import FleetError
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.slurm.allocation import admit, extract
 
-from tests.support import STANDINS, free_port, make_plan
+from tests.standins import nvidia_smi
+from tests.support import free_port, make_plan
 
 
 @pytest.fixture
 def node(tmp_path, monkeypatch):
     """Admits a server of four GPUs to a node of eight."""
-    shutil.copyfile(STANDINS / "nvidia_smi.py", tmp_path / "nvidia-smi")
-    (tmp_path / "nvidia-smi").chmod(0o755)
+    nvidia_smi.install(tmp_path)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     small = {"vllm_serve_options": {"tensor_parallel_size": 4}, "gpu_preflight_weights_gb": 100}
     plan = make_plan(tmp_path / "root", vllm_serve_port=free_port(), gpu_preflight_waive=["shared_memory"], **small)
