@@ -13,6 +13,7 @@ from ..errors import FleetError
 from ..layout import Layout
 from ..lease import guard_lease
 from ..state import State, locked
+from ..transfer import job
 from .service import installed_services
 from .starts import server_pids
 
@@ -41,6 +42,7 @@ def stop(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
 def uninstall(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     layout = Layout.of(params["plan"])
     stop(params, check_mode)
+    transfers = [f"transfer, process {pid}" for pid in job.stop_all(str(layout.home), check_mode)]
     services = installed_services(layout, State.read(layout))
     configs = {service.supervisor.config_path for service in services}
     removed = [path for path in (*sorted(configs), layout.home) if path.exists()]
@@ -54,7 +56,7 @@ def uninstall(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     builds = [] if any(state != layout.state for state in layout.states_of_all_hosts()) else _builds(layout)
     for build in [] if check_mode else builds:
         shutil.rmtree(build, ignore_errors=True)  # another host may be removing it too
-    listing = "".join(f"{path}\n" for path in [*removed, *images, *builds])
+    listing = "".join(f"{path}\n" for path in [*transfers, *removed, *images, *builds])
     return {"changed": bool(listing), "diff": {"before": listing, "after": ""}}
 
 

@@ -39,22 +39,36 @@ Work = Callable[[Mapping[str, Any], Exchange], Mapping[str, Any]]
 
 def tell(name: str, **message: Any) -> dict[str, Any] | None:
     """The job's status after it has acted on the message, or None if there is no such job."""
+    return _tell(_address(name), message)
+
+
+def stop_all(home: str, check_mode: bool) -> list[int]:
+    """End the jobs that work for the host with that directory. Returns their process numbers."""
+    label = f" @{_label(home, '')[1:]}"
+    sockets = Path("/proc/net/unix").read_text(errors="replace").splitlines()
+    addresses = [f"\0{line.partition(label)[2]}" for line in sockets if label in line]
+    return sorted(status["pid"] for address in addresses if (status := _tell(address, {"retire": not check_mode})))
+
+
+def _tell(address: str, message: Mapping[str, Any]) -> dict[str, Any] | None:
     with suppress(ConnectionError, ValueError), socket.socket(socket.AF_UNIX) as line:
-        line.connect(_address(name))
+        line.connect(address)
         if not _is_ours(line):
-            raise FleetError(f"Another account's process holds the socket @{_address(name)[1:]}. See `ss -xlp`.")
+            raise FleetError(f"Another account's process holds the socket @{address[1:]}. See `ss -xlp`.")
         line.sendall(json.dumps(message, default=os.fspath).encode() + b"\n")
         return dict(json.loads(line.makefile("rb").readline()))
     return None
 
 
-def start(name: str, work: Work) -> None:
-    """Does nothing if that job runs already."""
-    with socket.socket(socket.AF_UNIX) as control:
+def start(name: str, work: Work, home: str | None = None) -> None:
+    """Does nothing if that job runs already. With the host's `home`, `stop_all` can find it."""
+    with socket.socket(socket.AF_UNIX) as control, socket.socket(socket.AF_UNIX) as label:
         try:
             control.bind(_address(name))
         except OSError:
             return
+        if home:
+            label.bind(_label(home, _address(name)))
         control.listen()
         private = Path(tempfile.mkdtemp(prefix="glm-fleet-transfer-"))
         if child := os.fork():
@@ -64,7 +78,7 @@ def start(name: str, work: Work) -> None:
             os.setsid()
             if not os.fork():
                 _detach(private)
-                Job(control, private, work).run()
+                Job(control, label, private, work).run()
         finally:
             os._exit(0)  # the module's own exit handlers are not ours to run
 
@@ -73,8 +87,13 @@ def _address(name: str) -> str:
     return f"\0glm-fleet-transfer-{content_id([PROTOCOL, os.geteuid(), name])}"
 
 
+def _label(home: str, address: str) -> str:
+    """The name of a socket that nobody connects to. It says whose job listens at the address, while that lives."""
+    return f"\0glm-fleet-host-{content_id([os.geteuid(), home])}:{address[1:]}"
+
+
 def _is_ours(line: socket.socket) -> bool:
-    _, uid, _ = struct.unpack("3I", line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3I")))
+    _pid, uid, _gid = struct.unpack("3I", line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3I")))
     return bool(uid == os.geteuid())
 
 
@@ -90,8 +109,8 @@ def _detach(private: Path) -> None:
 
 
 class Job:
-    def __init__(self, control: socket.socket, private: Path, work: Work) -> None:
-        self.control, self.private, self.work = control, private, work
+    def __init__(self, control: socket.socket, label: socket.socket, private: Path, work: Work) -> None:
+        self.control, self.label, self.private, self.work = control, label, private, work
         self.janitor = subprocess.Popen(["sh", "-c", JANITOR, private], stdin=subprocess.PIPE)
         self.exchange = Exchange()
         self.daemon: Daemon | None = None
@@ -104,7 +123,7 @@ class Job:
         heard = time.monotonic()
         while True:
             listeners = [self.control, *([self.daemon.listener] if self.daemon else [])]
-            ready, _, _ = select.select(listeners, [], [], 1)
+            ready = select.select(listeners, [], [], 1)[0]
             if self.control in ready:
                 self._answer()
             orders, at_work = self.exchange.orders, self.has_begun and self.outcome is None
@@ -148,6 +167,7 @@ class Job:
 
     def _end(self, line: socket.socket, reply: bytes) -> NoReturn:
         """Whoever gets the reply may use the name and the port at once."""
+        self.label.close()
         self.control.close()
         if self.daemon:
             self.daemon.listener.close()
@@ -184,7 +204,7 @@ class Job:
 
     def _status(self) -> dict[str, Any]:
         exchange, outcome = self.exchange, self.outcome
-        address, port, *_ = self.daemon.listener.getsockname() if self.daemon else (None, None)
+        address, port = self.daemon.listener.getsockname()[:2] if self.daemon else (None, None)
         return {
             "pid": os.getpid(),
             "user": pwd.getpwuid(os.geteuid()).pw_name,
