@@ -16,7 +16,7 @@ def by_interface() -> dict[str, str]:
     """The first IPv4 address of each interface that has one."""
     found = {}
     with socket.socket() as probe:
-        for _, name in socket.if_nameindex():
+        for _index, name in socket.if_nameindex():
             with suppress(OSError):
                 found[name] = socket.inet_ntoa(
                     fcntl.ioctl(probe, SIOCGIFADDR, struct.pack("256s", name.encode()))[20:24]

@@ -21,14 +21,13 @@ ABANDONED_S = 180
 @contextmanager
 def exclusive(lock: Path, wait_s: float) -> Iterator[None]:
     """Hold the directory `lock`. A holder that died, here or on another host, is replaced."""
-    me = processes.find(os.getpid())
-    assert me
+    me = processes.myself()
     mark = lock / f"{socket.gethostname()}@{_machine()}@{me.pid}@{me.started}"
     deadline = time.monotonic() + wait_s
     while not _take(mark):
         holders = _living_holders(lock)
         if holders and time.monotonic() > deadline:
-            host, _, pid, _ = holders[0].name.rsplit("@", 3)
+            host, _boot, pid, _started = holders[0].name.rsplit("@", 3)
             raise FleetError(f"Process {pid} on {host} holds {lock}. Run again when it has finished.")
         time.sleep(0.2)
     done = threading.Event()
@@ -67,7 +66,7 @@ def _living_holders(lock: Path) -> list[Path]:
     living = []
     with suppress(FileNotFoundError):
         for mark in lock.iterdir():
-            _, machine, pid, started = mark.name.rsplit("@", 3)
+            _host, machine, pid, started = mark.name.rsplit("@", 3)
             if machine == _machine():
                 alive = processes.is_alive(int(pid), int(started))
             else:

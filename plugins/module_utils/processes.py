@@ -6,6 +6,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from .errors import FleetError
+
 PROC = Path("/proc")
 
 
@@ -23,6 +25,12 @@ def find(pid: int) -> Process | None:
     except OSError:
         return None
     return None if fields[0] == b"Z" else Process(pid, int(fields[3]), int(fields[19]))
+
+
+def myself() -> Process:
+    if me := find(os.getpid()):
+        return me
+    raise FleetError(f"{PROC} does not show this process. Run on Linux, with {PROC} mounted.")
 
 
 def everyone() -> list[Process]:

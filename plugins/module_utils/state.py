@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from . import processes
+from .errors import FleetError
 from .files import content_id, read_document, write_document
 from .layout import Layout
 from .locks import exclusive
@@ -90,7 +91,8 @@ class State:
 
     def promote_trial(self) -> Deployment | None:
         """Returns the release that it takes the place of, if that is another one."""
-        assert self.trial
+        if self.trial is None:
+            raise FleetError("No release is on trial, so none can be promoted. Run site.yml again.")
         left = self.current if self.current and self.current["release"]["id"] != self.trial["release"]["id"] else None
         self._forgive(self.trial["release"]["id"], failure_name(self.trial, self.current))
         self.current, self.previous = self.trial, left or self.previous

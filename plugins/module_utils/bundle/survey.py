@@ -86,7 +86,7 @@ def _model(plan: Mapping[str, Any], parts: list[Part]) -> Part | None:
     want = wants.for_model(plan)
     if not want:
         return None
-    request, _ = planned_store(plan)
+    request = planned_store(plan)[0]
     part = _match(plan, want._replace(key={**want.key, "commit" if request.commit else "ref": request.ref}), parts)
     wanted = filter(request.wants, part["listing"])
     if absent := [name for name in wanted if f"{part['directory']}/{name}" not in part["files"]]:

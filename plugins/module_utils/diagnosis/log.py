@@ -26,7 +26,7 @@ PREFIX = re.compile(r"^.{0,200}?\[[\w./]+\.py:\d+\] |^.{0,200}?\(\w+ pid=\d+\) "
 
 def diagnose(text: str | bytes) -> list[dict[str, str]]:
     """The `id`, `cause` and `remedy` of each known failure in the log, root cause first."""
-    return [{"id": found.id, "cause": found.cause, "remedy": found.remedy} for found, _ in _matches(_plain(text))]
+    return [{"id": found.id, "cause": found.cause, "remedy": found.remedy} for found, _line in _matches(_plain(text))]
 
 
 def explain(text: str | bytes) -> str:
@@ -36,7 +36,7 @@ def explain(text: str | bytes) -> str:
     if causes := _causes(matches):
         return causes
     lines = " ".join(_quote(line) for line in _last_errors(log))
-    consequences = [f"{found.cause} {found.remedy}" for found, _ in matches[:1]]
+    consequences = [f"{found.cause} {found.remedy}" for found, _line in matches[:1]]
     return " ".join([*consequences, f"The log ends with: {lines}" if lines else "The log is empty."])
 
 
@@ -47,7 +47,7 @@ def known_causes(text: str | bytes) -> str:
 
 def evidence(text: str) -> list[str]:
     """The lines from which `diagnose` would tell all that it tells from the whole log."""
-    return [line for _, line in _matches(_plain(text))]
+    return [line for _found, line in _matches(_plain(text))]
 
 
 def _causes(matches: list[tuple[Signature, str]]) -> str:

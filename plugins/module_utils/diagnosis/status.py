@@ -52,7 +52,8 @@ def _gpu_memory(plan: Facts) -> dict[str, Any]:
     sizes = [(int(used), int(total)) for index, used, total in rows if index in ours or not ours]
     if answer.outcome != "done" or not sizes:
         return {"gpu_problem": f"nvidia-smi {'failed' if answer.outcome == 'done' else answer.outcome}"}
-    return {"gpu_used_mib": sum(used for used, _ in sizes), "gpu_total_mib": sum(total for _, total in sizes)}
+    used_mib, total_mib = map(sum, zip(*sizes))
+    return {"gpu_used_mib": used_mib, "gpu_total_mib": total_mib}
 
 
 def _load(deployment: Deployment | None, node: str | None) -> dict[str, Any]:

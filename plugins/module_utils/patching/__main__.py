@@ -29,7 +29,7 @@ def main() -> None:
         root = arguments.path or installed_vllm()
         outcome = patch(root, overlay.read(arguments.overlay) if arguments.overlay else {})
     except (FleetError, OSError) as error:
-        sys.exit(str(error))
+        raise SystemExit(str(error)) from None
     sys.stdout.write(f"{root}: {len(outcome.files)} files changed\n")
 
 

@@ -105,7 +105,7 @@ def refuse(problems: list[str], what: str) -> None:
 def _unregistered(tree: ast.Module, package: Package) -> Iterator[str]:
     for node in getattr(definition(tree, "AttentionBackendEnum"), "body", ()):
         if isinstance(node, ast.Assign) and BACKEND in names(node.targets) and isinstance(node.value, ast.Constant):
-            module, _, name = str(node.value.value).rpartition(".")
+            module, _dot, name = str(node.value.value).rpartition(".")
             if (package.whole and module not in package.modules) or package.lacks_name(module, name):
                 yield f"{REGISTRY} registers {BACKEND} as {module}.{name}, which does not exist. {TAKE_IT}"
             return

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from typing import cast
 
 from .recipe import INSTALLED, KERNELS, SUPPORTED
 from .syntax import definition, name_of, names, parse, rewrite
@@ -22,9 +23,10 @@ class _Unknown(Exception):
 
 def resolve(ancestor: str, base: str, change: str, merge: Callable[[str, str, str], str | None]) -> str | None:
     """None if this is another conflict. `merge(base, ancestor, change)` gives None unless it is clean."""
+    deep_gemm_kernels = [kernels[1] for kernels in KERNELS.values()]
     try:
         taken_out: list[Edit] = [_put(_guard(ancestor, INSTALLED), ancestor, _guard(change, SUPPORTED))]
-        for _, deep_gemm, _ in KERNELS.values():
+        for deep_gemm in deep_gemm_kernels:
             taken_out.append(_put(_call(ancestor, deep_gemm), ancestor, _branch(change, deep_gemm)))
         merged = merge(base, ancestor, rewrite(change, taken_out))
         if merged is None:
@@ -32,7 +34,7 @@ def resolve(ancestor: str, base: str, change: str, merge: Callable[[str, str, st
         put_back = [_put(_guard(change, SUPPORTED), change, _guard(merged, INSTALLED))]
         if ast.dump(_guard(merged, INSTALLED).test) != ast.dump(_guard(ancestor, INSTALLED).test):
             return None
-        for _, deep_gemm, _ in KERNELS.values():
+        for deep_gemm in deep_gemm_kernels:
             call = _call(merged, deep_gemm)
             # Had the base changed the arguments, the pull request's copy would undo that.
             if ast.dump(call) != ast.dump(_call(ancestor, deep_gemm)):
@@ -46,7 +48,7 @@ def resolve(ancestor: str, base: str, change: str, merge: Callable[[str, str, st
 def _put(statement: ast.stmt, source: str, place: ast.stmt) -> Edit:
     """An edit that replaces `place` by `statement` of `source`, indented to suit."""
     text = ast.get_source_segment(source, statement) or ""
-    return place, lambda _: text.replace("\n" + " " * statement.col_offset, "\n" + " " * place.col_offset)
+    return place, lambda _old: text.replace("\n" + " " * statement.col_offset, "\n" + " " * place.col_offset)
 
 
 def _call(source: str, kernel: str) -> ast.stmt:
@@ -61,8 +63,7 @@ def _branch(source: str, kernel: str) -> ast.stmt:
 def _guard(source: str, question: str) -> ast.If:
     constructor = definition(parse(source), "SparseAttnIndexer", "__init__")
     guard = _only(constructor, lambda node: isinstance(node, ast.If) and question in names(ast.walk(node.test)))
-    assert isinstance(guard, ast.If)
-    return guard
+    return cast(ast.If, guard)
 
 
 def _only(scope: ast.AST | None, fits: Callable[[ast.stmt], bool]) -> ast.stmt:

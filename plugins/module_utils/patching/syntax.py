@@ -6,6 +6,7 @@ import ast
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
+from typing import cast
 
 from .recipe import INSTALLED, SUPPORTED
 
@@ -87,7 +88,7 @@ def with_variables(tree: ast.AST, facts: Facts) -> Facts:
     return {**{name: True in held for name, held in values.items() if held in ({True}, {False})}, **facts}
 
 
-def reached(node: ast.AST, facts: Facts, skip: Callable[[ast.AST], bool] = lambda _: False) -> Iterator[ast.AST]:
+def reached(node: ast.AST, facts: Facts, skip: Callable[[ast.AST], bool] = lambda _node: False) -> Iterator[ast.AST]:
     """Like `ast.walk`, less the branches that `facts` rule out and the nodes to `skip`."""
     if skip(node):
         return
@@ -134,7 +135,7 @@ def rewrite(source: str, edits: Iterable[tuple[ast.stmt | ast.expr, Callable[[st
     for line in data.splitlines(keepends=True):
         starts.append(starts[-1] + len(line))
     for node, edit in sorted(edits, key=lambda pair: (pair[0].lineno, pair[0].col_offset), reverse=True):
-        assert node.end_lineno is not None and node.end_col_offset is not None
-        start, end = starts[node.lineno - 1] + node.col_offset, starts[node.end_lineno - 1] + node.end_col_offset
+        start = starts[node.lineno - 1] + node.col_offset
+        end = starts[cast(int, node.end_lineno) - 1] + cast(int, node.end_col_offset)  # a parsed node has both
         data = data[:start] + edit(data[start:end].decode()).encode() + data[end:]
     return source[: len(source) - len(body)] + data.decode()

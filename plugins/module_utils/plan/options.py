@@ -96,7 +96,7 @@ def count(name: str, value: Any) -> int:
     """vLLM's own suffixes: 32k is 32,000 and 32K is 32,768."""
     found = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]{1,9})?) ?([kmgKMG]?)", re.sub(r"[,_](?=[0-9]{3}\b)", "", str(value)))
     if found:
-        whole, _, decimals = found[1].partition(".")
+        whole, _point, decimals = found[1].partition(".")
         unit = (1024 if found[2].isupper() else 1000) ** " kmg".index(found[2].lower() or " ")
         number, rest = divmod(int(whole + decimals) * unit, 10 ** len(decimals))
         if number > 0 and not rest:

@@ -24,7 +24,7 @@ class Leftover(NamedTuple):
     last: tuple[Path, ...] = ()  # so that it stays known as ours until all of it is gone
 
     def files(self) -> Iterator[os.stat_result]:
-        for folder, _, names in os.walk(self.directory):
+        for folder, _subfolders, names in os.walk(self.directory):
             yield from (Path(folder, name).lstat() for name in names)
 
     def remove(self) -> None:

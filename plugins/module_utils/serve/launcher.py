@@ -11,7 +11,6 @@ import pwd
 import shutil
 import signal
 import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -23,43 +22,18 @@ from ..errors import FleetError
 from ..layout import Layout
 from ..state import Deployment, State, fingerprint
 from .readiness import Readiness
+from .start_log import StartLog, say_unlogged
 from .starts import FINAL, REFUSED, Start, kill_leftovers
 from .supervised import Supervised
 from .watchdog import Watchdog
 
 DO_NOT_RESTART = 78
-LOG_LIMIT_BYTES = 32 << 20
 LOGS_KEPT = 10
-
-
-class StartLog:
-    """All output goes on to the supervisor. Its beginning, which holds the proof, is also kept in a file."""
-
-    def __init__(self, path: Path) -> None:
-        self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o640)
-        self._room = LOG_LIMIT_BYTES
-
-    def write(self, data: bytes) -> None:
-        # Neither a full disk nor a lost supervisor may block the server on its output.
-        with suppress(OSError):
-            if self._room > 0:
-                self._room -= os.write(self._file, data)
-        with suppress(OSError):
-            sys.stdout.buffer.write(data)
-            sys.stdout.buffer.flush()
-
-    def say(self, text: str) -> None:
-        self.write(f"launcher: {text}\n".encode())
-
-    def copy(self, descriptor: int) -> None:
-        while data := os.read(descriptor, 1 << 16):
-            self.write(data)
 
 
 class Launcher:
     def __init__(self, layout: Layout, deployment: Deployment, deaths: list[float]) -> None:
-        me = processes.find(os.getpid())
-        assert me
+        me = processes.myself()
         self.layout = layout
         self.launch: dict[str, Any] = deployment["launch"]
         self.stop_by: float | None = None
@@ -126,7 +100,7 @@ class Launcher:
             return "stopping"
         return "stalled" if self.watchdog.stalled else None
 
-    def _ask_to_stop(self, *_: object) -> None:
+    def _ask_to_stop(self, *_signal: object) -> None:
         self.stop_by = self.stop_by or time.monotonic() + self.launch["stop_timeout"]
 
     def _run(self, step: dict[str, Any]) -> int:
@@ -144,10 +118,9 @@ class Launcher:
             start_new_session=True,
             **identity_for(step),
         )
-        assert child.stdout
         self.start.session = child.pid
         self.start.write(self.layout)
-        copier = threading.Thread(target=self.log.copy, args=(child.stdout.fileno(),), daemon=True)
+        copier = threading.Thread(target=self.log.copy, args=(child.stdout,), daemon=True)
         copier.start()
         while child.poll() is None and not self._is_ending():
             time.sleep(0.1)
@@ -207,14 +180,14 @@ def main(layout: Layout, kind: type[Launcher] = Launcher) -> int:
     state, last = State.read(layout), Start.read(layout)
     deployment = state.active
     if deployment is None:
-        print("launcher: this host has no verified release. Run site.yml.")
+        say_unlogged("this host has no verified release. Run site.yml.")
         return DO_NOT_RESTART
     limit, window_s = deployment["launch"]["restart_limit"], deployment["launch"]["restart_window"]
     deaths = recent_deaths(last, window_s)
     if last and len(deaths) > limit:
         last.outcome = "gave up"
         last.write(layout)
-        print(f"launcher: the server died {len(deaths)} times in {window_s} s. Giving up; see {last.log_path(layout)}")
+        say_unlogged(f"the server died {len(deaths)} times in {window_s} s. Giving up; see {last.log_path(layout)}")
         return DO_NOT_RESTART
     tidy(layout, state, deployment["release"]["id"])
     launcher = kind(layout, deployment, deaths)

@@ -42,7 +42,7 @@ def check(parser: Any, arguments: list[str]) -> None:
         ("tool call", options.tool_call_parser, options.tool_parser_plugin, "tool_parsers:ToolParserManager"),
         ("reasoning", options.reasoning_parser, options.reasoning_parser_plugin, "reasoning:ReasoningParserManager"),
     ):
-        module, _, attribute = manager.partition(":")
+        module, attribute = manager.split(":")
         known = getattr(import_module(f"vllm.{module}"), attribute).list_registered()
         if name and not plugin and name not in known:
             refuse(f"there is no {kind} parser {name}{nearest(name, known)}")
@@ -55,7 +55,7 @@ def main() -> None:
         check(parser, json.load(sys.stdin))
     except Exception as error:
         objection = str(error) or repr(error)
-    print(VERDICT + json.dumps(objection))
+    sys.stdout.write(f"{VERDICT}{json.dumps(objection)}\n")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,8 @@ SETTINGS = {
 
 
 def say(text: str) -> None:
-    print(f"replica: {text}", flush=True)
+    sys.stdout.write(f"replica: {text}\n")
+    sys.stdout.flush()
 
 
 def is_open(address: str, port: int) -> bool:
@@ -56,7 +57,7 @@ class Node:
         """Takes up the token, and returns the places where the leader may be."""
         meeting = json.loads(self.meeting.read_text())
         os.environ.update({**SETTINGS, **os.environ, "RAY_AUTH_TOKEN": meeting["token"]})
-        return [(address, port) for address, port in meeting["places"]]
+        return list(map(tuple, meeting["places"]))
 
     @contextmanager
     def ray(self, *role: str) -> Iterator[subprocess.Popen[bytes]]:
@@ -119,7 +120,7 @@ class Node:
 
     def serve(self, ray: Any, members: set[str], arguments: list[str]) -> int:
         server = subprocess.Popen([sys.executable, *arguments])
-        signal.signal(signal.SIGTERM, lambda *_: server.terminate())
+        signal.signal(signal.SIGTERM, lambda *_signal: server.terminate())
         while server.poll() is None:
             lost = [node for node in ray.nodes() if node["NodeID"] in members and not node["Alive"]]
             if lost:
@@ -130,8 +131,8 @@ class Node:
         return server.returncode
 
 
-def leave(*_: object) -> None:
-    sys.exit(0)
+def leave(*_signal: object) -> None:
+    raise SystemExit(0)
 
 
 def main(argv: list[str]) -> int:
@@ -141,4 +142,4 @@ def main(argv: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    raise SystemExit(main(sys.argv[1:]))

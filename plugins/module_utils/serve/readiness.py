@@ -87,5 +87,5 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(f"{answer}\n".encode())
 
-    def log_message(self, *_: object) -> None:
+    def log_message(self, *_message: object) -> None:
         """Each gateway asks every second."""

@@ -85,7 +85,8 @@ class Slurm(Supervisor):
         if not self._fits(Order.read(self.layout)):
             self.stop()
         active = State.read(self.layout).active
-        assert active
+        if active is None:
+            raise FleetError(f"{self.layout.state} names no release to start. Run site.yml again.")
         order = Order(secrets.token_hex(6), fingerprint(active), self._arguments(), self.config_text())
         order.write(self.layout)
         if not self._jobs():

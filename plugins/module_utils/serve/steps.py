@@ -10,7 +10,7 @@ VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 def visible_gpus(step: Mapping[str, Any]) -> list[str]:
     words = (word.removeprefix("--env=").partition("=") for word in step["argv"])
-    listed = {**step["environment"], **{name: value for name, _, value in words}}.get(VISIBLE, "")
+    listed = {**step["environment"], **{name: value for name, _equals, value in words}}.get(VISIBLE, "")
     return [index for index in listed.split(",") if index.isdigit()]
 
 

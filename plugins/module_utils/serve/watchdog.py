@@ -65,7 +65,7 @@ class Watchdog:
         self.verdict: Verdict | None = None
         self._server, self._xids_since = server, began
         self._timeout_s: int | None = None
-        self._probe = threading.Thread()
+        self._probe: threading.Thread | None = None
         self._answered = threading.Event()
 
     def run(self) -> None:
@@ -94,7 +94,7 @@ class Watchdog:
         now = time.monotonic()
         progress.note(metrics, self._answered.is_set(), now, timeout_s)
         self._answered.clear()
-        if progress.wants_probe and not self._probe.is_alive():
+        if progress.wants_probe and not (self._probe and self._probe.is_alive()):
             self._probe = threading.Thread(target=self._ask_for_a_token, args=(client,), daemon=True)
             self._probe.start()
         waited_s = progress.waited_s(now)

@@ -67,7 +67,7 @@ class Job:
             self._wait(order, RESTART_PAUSE_S)
         return 0
 
-    def _end(self, *_: object) -> None:
+    def _end(self, *_signal: object) -> None:
         self.ending = True
 
     def _stands(self, order: Order) -> bool:
@@ -149,7 +149,7 @@ class Job:
 
 def patiently(read: Callable[[Layout], Stored], layout: Layout) -> Stored:
     """NFS may fail to read a file that another machine has just replaced. That must not cost the allocation."""
-    for _ in range(STALE_FILES_S // POLL_S):
+    for _attempt in range(STALE_FILES_S // POLL_S):
         with suppress(OSError):
             return read(layout)
         time.sleep(POLL_S)
@@ -157,7 +157,8 @@ def patiently(read: Callable[[Layout], Stored], layout: Layout) -> Stored:
 
 
 def say(text: str) -> None:
-    print(f"job: {text}", flush=True)
+    sys.stdout.write(f"job: {text}\n")
+    sys.stdout.flush()
 
 
 def main(layout: Layout) -> int:

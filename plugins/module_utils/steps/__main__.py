@@ -44,7 +44,7 @@ def main() -> None:
     try:
         STEPS[name](*arguments)
     except (FleetError, OSError) as error:
-        sys.exit(str(error))
+        raise SystemExit(str(error)) from None
 
 
 if __name__ == "__main__":

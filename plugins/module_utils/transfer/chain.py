@@ -32,7 +32,7 @@ def errands(notes: Notes) -> list[dict[str, Any]]:
     """All that is asked for and that some host has, in lots of one source that the controller's disk can hold."""
     asks = {name: ask for note in notes.values() for name, ask in note["asks"].items()}
     lots: list[dict[str, Any]] = []
-    for _, ask in sorted(asks.items()):
+    for _name, ask in sorted(asks.items()):
         digest = ask["digest"]
         source = next((host for host in sorted(notes) if digest in notes[host]["held"]), None)
         if source is None:

@@ -13,7 +13,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ..errors import FleetError
 from ..files import content_id, make_directory, nearest_existing
@@ -164,7 +164,8 @@ class Gathering:
             return False
         if any(self._limit(move.way) for move in moves):  # one stream has the whole allowance
             return False
-        young = [(self.missing[name].size, self._bytes_of(name)) for name, _, at in moves if now - at < HEAD_START_S]
+        names = [move.name for move in moves if now - move.began < HEAD_START_S]
+        young = [(self.missing[name].size, self._bytes_of(name)) for name in names]
         to_come = sum(size - done for size, done in young if size > SMALL_BYTES and done < HEAD_START_BYTES)
         return to_come * (now - (self.began or now)) <= self.exchange.meter.done * LOOKAHEAD_S
 
@@ -213,8 +214,7 @@ class Gathering:
             if not (offer := way.offer):
                 raise PeerError
             way.pull(offer.held[entry.digest], part, self._limit(way))
-        elif way is Way.ORIGIN:
-            assert self.origin and self.origin.fetch
+        elif way is Way.ORIGIN and self.origin and self.origin.fetch:
             self.origin.fetch(name, entry, part)
         elif way is Way.INBOX:
             Path(self.exchange.asks[name]["inbox"]).replace(part)
@@ -226,8 +226,7 @@ class Gathering:
         try:
             outcome.result()
         except PeerError:
-            assert isinstance(move.way, Peer)
-            move.way.judge(self.missing[move.name].digest, delivered=False)
+            cast(Peer, move.way).judge(self.missing[move.name].digest, delivered=False)
         except FleetError as error:
             self.origin_error = self.origin_error or error
         else:

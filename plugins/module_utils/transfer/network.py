@@ -28,7 +28,7 @@ def choose_address(interface: str | None, known_as: str) -> str | None:
 
 def _own_address(name: str) -> str | None:
     with suppress(OSError, UnicodeError):
-        for kind, _, _, _, (address, *_) in socket.getaddrinfo(name, 0, type=socket.SOCK_STREAM):
+        for kind, *_socket, (address, *_port) in socket.getaddrinfo(name, 0, type=socket.SOCK_STREAM):
             with suppress(OSError), socket.socket(kind) as probe:
                 probe.bind((address, 0))
                 if not ipaddress.ip_address(address).is_unspecified:  # which would be every interface

@@ -109,7 +109,8 @@ class Peer:
 
     def pull(self, path: str, part: Path, limit_mbit: float | None = None, patience_s: float | None = None) -> None:
         """Carry `part` on to the end of the peer's file. The caller checks it."""
-        assert self.contact.address and self.contact.port
+        if not (self.contact.address and self.contact.port):
+            raise PeerError
         place = with_port(self.contact.address, self.contact.port)
         command = ["rsync", "--append", "--protect-args", "--no-motd", "--chmod=F644"]
         environment = {"PATH": os.pathsep.join(os.get_exec_path()), "RSYNC_PASSWORD": self._secret}
@@ -131,7 +132,7 @@ def _watch(command: list[str], environment: dict[str, str], part: Path, patience
         size = size_of(part)
         while True:
             try:
-                _, said = rsync.communicate(timeout=patience_s)
+                said = rsync.communicate(timeout=patience_s)[1]
                 break
             except subprocess.TimeoutExpired:
                 before, size = size, size_of(part)

@@ -91,7 +91,7 @@ def retrieval(client: Client, check: Check) -> str:
     if tokens >= client.context_length():
         raise WrongAnswer(f"its prompt of {tokens} tokens does not fit the server's context")
     message = ask(client, check, prompt)
-    missing = [str(code) for _, _, code in PLANTED if not gives(final_answer(message.get("content")), code)]
+    missing = [str(code) for _depth, _vault, code in PLANTED if not gives(final_answer(message.get("content")), code)]
     if missing:
         raise WrongAnswer(f"{', '.join(missing)} not retrieved from {tokens} tokens, got {_excerpt(message)}")
     return f"{len(PLANTED)} facts from {tokens} tokens"
@@ -103,7 +103,7 @@ def haystack(sentences: int) -> str:
     ]
     for depth, vault, code in PLANTED:
         lines.insert(int(depth * sentences), f"The code of the {vault} vault is {code}.")
-    vaults = ", ".join(vault for _, vault, _ in PLANTED)
+    vaults = ", ".join(vault for _depth, vault, _code in PLANTED)
     return "\n".join(["Read these notes.", "", *lines, "", f"What is the code of each vault ({vaults})? Be brief."])
 
 

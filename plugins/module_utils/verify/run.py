@@ -104,7 +104,7 @@ def _examine(params: Mapping[str, Any], layout: Layout, state: State, deployment
     except NoAnswer as error:
         time.sleep(LAST_WORDS_S)
         watch.raise_if_ended()
-        raise watch.failure(f"{error} If it hangs, run with `-e vllm_serve_restart=true`.") from error
+        raise watch.failure(f"{error} If it hangs, run with `-e vllm_serve_restart=true`.") from None
     watch.raise_if_ended()
     if watch.start.can_watch and (port := watch_of(state, watch.start.fingerprint).get("health_port")):
         _wait_for_health_port(client, port)

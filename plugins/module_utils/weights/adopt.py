@@ -105,7 +105,7 @@ def _take_in(request: Request, manifest: Manifest, commit: str | None, published
     try:
         layers = check_model(directory, names)
     except Unsound as error:
-        raise FleetError(f"{directory} cannot be loaded. {error} Copy the files there again.") from error
+        raise FleetError(f"{directory} cannot be loaded. {error} Copy the files there again.") from None
     files = select({name: published[name] for name in names} if published else _list(manifest, names), request)
     if published:
         remedy = "give the commit that they came from as the revision, or adopt them offline, as they are"

@@ -58,12 +58,16 @@ def _read_header(path: Path) -> set[str]:
 
 def _span(tensor: dict[str, Any]) -> tuple[int, int]:
     begin, end = tensor["data_offsets"]
-    if not all(type(number) is int and number >= 0 for number in (begin, end, *tensor["shape"])):
+    if not all(_is_integer(number) and number >= 0 for number in (begin, end, *tensor["shape"])):
         raise ValueError
     width = re.search(r"\d+", tensor["dtype"])  # BF16, F8_E4M3, U8; BOOL has none
     if math.prod(tensor["shape"]) * (int(width[0]) if width else 8) != (end - begin) * 8:
         raise ValueError
     return begin, end
+
+
+def _is_integer(value: object) -> bool:
+    return isinstance(value, int) and not isinstance(value, bool)
 
 
 def check_model(directory: Path, names: Collection[str]) -> int:
@@ -114,7 +118,7 @@ def config_facts(directory: Path, layers_held: int) -> dict[str, Any]:
 
     def number(key: str) -> int | None:
         value = text.get(key)
-        return value if type(value) is int else None
+        return value if _is_integer(value) else None
 
     # Quantisers often keep the declaration and drop the layer, which follows the last ordinary one.
     declared, ordinary = number("num_nextn_predict_layers"), number("num_hidden_layers")

@@ -36,7 +36,7 @@ def download(request: Request, store: Store, hub: Hub, commit: str) -> Snapshot:
             raise FleetError(
                 f"{request.repo} at {commit} cannot be loaded. {error} Unless include or exclude leaves out a file, "
                 "it was published so: choose another revision, or update once it is mended."
-            ) from error
+            ) from None
         except Lacking as names:
             raise FleetError(
                 f"In {manifest.directory}, these files are missing or damaged: {names}. The run is offline, "

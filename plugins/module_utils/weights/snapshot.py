@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from ..files import nearest_existing
 from ..transfer.exchange import Exchange
@@ -39,9 +39,8 @@ def settle(request: Request, store: Store, hub: Hub, resolve_only: bool = False)
         if source:
             snapshot = adopt(request, store, hub, source, commit)
         else:
-            assert commit
             check_reader(request, nearest_existing(store.root))
-            snapshot = download(request, store, hub, commit)
+            snapshot = download(request, store, hub, cast(str, commit))  # only a source may leave it open
     except NoClient:
         if not store.check_mode:
             raise
