@@ -1,6 +1,9 @@
 # Every target sets up what it needs under .build/.
 DEMO := .build/demo
 DEV := .build/dev
+ECOSYSTEM := .build/ecosystem
+NEWEST := .build/newest
+HOSTS_PYTHON := .build/python3.9
 VLLM := .build/vllm
 PROGRAMS := .build/programs
 BACKEND := roles/vllm_runtime/files/vllm-ampere
@@ -12,9 +15,10 @@ VLLM_PYTHON ?= $(CURDIR)/$(VLLM)/bin/python
 NEEDS_VLLM := $(if $(filter file,$(origin VLLM_PYTHON)),$(VLLM)/ready)
 export VLLM_PYTHON
 IN_DEV := PATH="$(CURDIR)/$(DEV)/bin:$$PATH:$(CURDIR)/$(PROGRAMS)/bin"
+LOCK := uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate --python-version
 
 .PHONY: demo demo-stop test lint test-collection test-backend test-fleet test-gpu bench-kernels bench-slice docs
-.PHONY: bench-diagnose bench-fanout test-slow lock lock-runtimes
+.PHONY: bench-diagnose bench-fanout bench-scale test-slow test-package test-versions sanity lock lock-runtimes
 
 demo: $(DEMO)/ready
 	$(DEMO)/bin/ansible-playbook -i inventories/demo site.yml $(ARGS)
@@ -40,6 +44,17 @@ test-backend: $(NEEDS_VLLM)
 test-slow: $(DEV)/ready $(NEEDS_VLLM)
 	$(IN_DEV) pytest tests/slow
 
+test-package: $(ECOSYSTEM)/ready
+	PATH="$(CURDIR)/$(ECOSYSTEM)/bin:$$PATH" pytest --confcutdir=tests/package tests/package $(ARGS)
+
+# The other end of what is supported: the newest ansible-core, and modules on the oldest Python.
+test-versions: $(NEWEST)/ready $(HOSTS_PYTHON)/ready $(PROGRAMS)/ready $(NEEDS_VLLM)
+	PATH="$(CURDIR)/$(NEWEST)/bin:$$PATH:$(CURDIR)/$(PROGRAMS)/bin" HOST_PYTHON="$(CURDIR)/$(HOSTS_PYTHON)/bin/python3.9" \
+	  pytest --numprocesses=auto --dist=loadfile $(ARGS)
+
+sanity: $(DEV)/ready $(HOSTS_PYTHON)/ready
+	PATH="$(CURDIR)/$(DEV)/bin:$(CURDIR)/$(HOSTS_PYTHON)/bin:$$PATH" tools/sanity.sh .build/sanity --python 3.9 $(ARGS)
+
 test-fleet: $(DEV)/ready
 	for scenario in $(SCENARIOS); do $(IN_DEV) molecule/lab/run $$scenario || exit; done
 
@@ -53,26 +68,30 @@ bench-kernels bench-slice: bench-%: $(NEEDS_VLLM)
 bench-diagnose: $(DEV)/ready
 	$(DEV)/bin/python -m benchmarks.diagnose
 
-bench-fanout: $(DEV)/ready
-	$(IN_DEV) python benchmarks/fanout.py $(ARGS)
+bench-fanout bench-scale: bench-%: $(DEV)/ready
+	$(IN_DEV) python benchmarks/$*.py $(ARGS)
 
 docs: $(DEV)/ready
 	$(DEV)/bin/python -m tools.variables
 	$(DEV)/bin/python -m tools.troubleshooting
 
 lock:
-	for name in uv demo dev backend; do \
-	  uv pip compile --quiet --universal --python-version $$([ $$name = uv ] && echo 3.9 || echo 3.11) \
-	    --generate-hashes --no-header --no-annotate --output-file requirements/$$name.txt requirements/$$name.in; \
-	done
-	uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \
-	  --output-file roles/fleet_schedule/files/runner.txt requirements/runner.in
+	for name in demo dev ecosystem backend; do $(LOCK) 3.11 -o requirements/$$name.txt requirements/$$name.in || exit; done
+	$(LOCK) 3.9 -o requirements/uv.txt requirements/uv.in
+	$(LOCK) 3.13 -o requirements/newest.txt requirements/newest.in
+	$(LOCK) 3.11 -o roles/fleet_schedule/files/runner.txt requirements/runner.in
 
 lock-runtimes:
 	tools/lock.sh
 
-$(DEMO)/ready $(DEV)/ready: .build/%/ready: requirements/%.txt
+$(DEMO)/ready $(DEV)/ready $(ECOSYSTEM)/ready: .build/%/ready: requirements/%.txt
 	tools/venv.sh $(@D) $^
+
+$(NEWEST)/ready: requirements/newest.txt .build/python3.13/ready
+	VENV_PYTHON=.build/python3.13/bin/python3.13 tools/venv.sh $(@D) $<
+
+$(HOSTS_PYTHON)/ready .build/python3.13/ready: .build/python%/ready: | $(DEV)/ready
+	$(IN_DEV) tools/python.sh $* $(@D)
 
 $(PROGRAMS)/ready: tools/programs.sh
 	tools/programs.sh $(@D)

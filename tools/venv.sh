@@ -19,7 +19,8 @@ if [ ! -x "$uv" ]; then
 fi
 
 # ansible-core needs 3.11, and vLLM stops at 3.13. The system's own comes first, as every account can run it.
-PATH=/usr/bin:$PATH "$uv" venv --quiet --clear --no-project --python-preference system --python '>=3.11,<3.14' "$directory"
+python=${VENV_PYTHON:-'>=3.11,<3.14'}
+PATH=/usr/bin:$PATH "$uv" venv --quiet --clear --no-project --python-preference system --python "$python" "$directory"
 for lock in "$@"; do
   "$uv" pip install --quiet --python "$directory" --require-hashes --no-deps -r "$lock"
 done
