@@ -9,33 +9,34 @@ short_description: Choose one image for the fleet (internal)
 description:
   - Internal to the role C(vllm_runtime), and may change in any release.
 author: The glm_fleet.ampere maintainers (!UNKNOWN)
-positional: me
+positional: hostvars
 options:
   _input:
-    description: What each host holds, by host.
-    type: dict
+    description: The hosts that have looked for their image.
+    type: list
+    elements: str
     required: true
-  me:
-    description: This host's name.
-    type: str
+  hostvars:
+    description: Ansible's variable of that name.
+    type: dict
     required: true
 """
 
 EXAMPLES = r"""
-route: "{{ holdings | glm_fleet.ampere._image_route(inventory_hostname) }}"
+routes: "{{ ansible_play_batch | glm_fleet.ampere._image_route(hostvars) }}"
 """
 
 RETURN = r"""
 _value:
-  description: The C(image), a C(holder) of it, and the C(takers) who lack it.
+  description: For each build, the C(image), a C(holder) of it, and the C(takers) who lack it.
   type: dict
 """
 
 from typing import Any
 
-from ..module_utils.containers.route import route
+from ..plugin_utils.image_route import routes
 
 
 class FilterModule:
     def filters(self) -> dict[str, Any]:
-        return {"_image_route": route}
+        return {"_image_route": routes}

@@ -1,7 +1,8 @@
 ---
-- name: Agree on one image
+- name: Agree on one image  # noqa: run-once[task]
   ansible.builtin.set_fact:
-    _vllm_runtime_route: "{{ _vllm_runtime_holdings | glm_fleet.ampere._image_route(inventory_hostname) }}"
+    _vllm_runtime_routes: "{{ ansible_play_batch | glm_fleet.ampere._image_route(hostvars) }}"
+  run_once: true
 
 - name: Refuse a build host that the inventory lacks
   ansible.builtin.fail:

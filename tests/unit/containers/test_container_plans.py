@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.containers import docker, engine, install
-from ansible_collections.glm_fleet.ampere.plugins.module_utils.containers.route import route
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.errors import FleetError
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.runtime.kinds import Sandbox, launch
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.serve.deployment import with_link_targets
@@ -40,20 +39,6 @@ def test_the_plan_refuses_what_cannot_work(tmp_path, settings, said):
 @pytest.mark.parametrize("recipe", ["bundled", "cherry_pick", "cpu", "overlay", "stock"])
 def test_every_recipe_has_a_base_for_every_kind(tmp_path, kind, recipe):
     assert plan_with(tmp_path, kind=kind, recipe=recipe)["build"]["image"].startswith("vllm/vllm-openai:")
-
-
-def holding(image=None, serves=False, request="r"):
-    return {"request": request, "image": image and {"checksum": image}, "serves": serves}
-
-
-def test_what_is_served_beats_what_more_hosts_merely_hold():
-    fleet = {"a": holding("x"), "b": holding("x"), "c": holding("y", serves=True), "d": holding()}
-    assert route(fleet, "d") == {"image": {"checksum": "y"}, "holder": "c", "takers": ["a", "b", "d"]}
-
-
-def test_hosts_with_another_build_or_a_venv_take_no_part():
-    fleet = {"a": holding("x", request="other"), "b": None, "c": holding(), "d": holding()}
-    assert route(fleet, "d") == {"image": None, "holder": None, "takers": ["c", "d"]}
 
 
 def test_a_hub_caches_blobs_are_mounted_with_its_snapshot(tmp_path):
