@@ -21,7 +21,7 @@ from ..plugin_utils.controller import ControllerAction
 
 
 class ActionModule(ControllerAction):
-    def work(self, task_vars: dict[str, Any]) -> dict[str, Any]:
+    def act(self, task_vars: dict[str, Any]) -> dict[str, Any]:
         if "conclude" in self._task.args:
             return conclude(plain(self._task.args["conclude"]), task_vars["hostvars"])
         return prepare(self.settings("vllm_benchmark", task_vars), task_vars)

@@ -16,8 +16,9 @@ from ..module_utils.files import content_id
 from ..plugin_utils.action import plain
 from ..plugin_utils.controller import ControllerAction
 from ..plugin_utils.schedule.install import Invocation, install, remove
+from ..plugin_utils.spelling import report_mistyped
 
-PREFIXES = ("vllm_", "model_weights_", "gpu_preflight_")
+PREFIXES = ("vllm_", "model_weights_", "gpu_preflight_", "fleet_transfer_")
 LOGIN = ("ansible_host", "ansible_port", "ansible_user", "ansible_become", "ansible_ssh_private_key_file")
 # The command-line options that decide where a run goes and as whom, each with what it is when not given.
 OPTIONS = {
@@ -29,10 +30,11 @@ OPTIONS = {
 
 
 class ActionModule(ControllerAction):
-    def work(self, task_vars: dict[str, Any]) -> dict[str, Any]:
+    def act(self, task_vars: dict[str, Any]) -> dict[str, Any]:
         if "digests_to" in self._task.args:
             Path(self._task.args["digests_to"]).write_text(json.dumps(digests(task_vars)))
             return {}
+        report_mistyped(task_vars)
         given = self.settings("fleet_schedule", task_vars)
         if given["state"] == "absent":
             return remove(given, self._task.check_mode)

@@ -2,37 +2,17 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.common.json import get_encoder
-from ansible.plugins.action import ActionBase
 from ansible.utils.path import unfrackpath
 
-from ..module_utils.errors import FleetError
+from .action import Action, plain
 from .settings import role_settings, role_specs
 
 
-def plain(value: Any) -> Any:
-    """As a module would get it: plain types, with vaulted values opened."""
-    return json.loads(json.dumps(value, cls=get_encoder("tagless")))
-
-
-class ControllerAction(ActionBase):  # type: ignore[misc]
+class ControllerAction(Action):
     _requires_connection = False
-
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        try:
-            return {"changed": False, **self.work(task_vars or {})}
-        except FleetError as error:
-            return {"failed": True, "msg": str(error), **error.details}
-        except OSError as error:
-            return {"failed": True, "msg": f"{error}. Mend that on the controller and run again."}
-
-    def work(self, task_vars: dict[str, Any]) -> dict[str, Any]:
-        raise NotImplementedError
 
     def settings(self, role: str, task_vars: dict[str, Any]) -> dict[str, Any]:
         """An empty variable is an unset one, and a path is made absolute."""
