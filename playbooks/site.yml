@@ -1,4 +1,16 @@
 ---
+- name: Check the gateways, before anything changes
+  hosts: "{{ 'vllm_gateways' if 'vllm_gateways' in groups else '!all' }}"
+  gather_facts: false
+  max_fail_percentage: 0  # any_errors_fatal would count an unreachable one too
+  tasks:
+    - name: Rehearse the gateway
+      glm_fleet.ampere.gateway_service:
+      check_mode: true
+      diff: false
+      changed_when: false
+      ignore_unreachable: true  # one that is down keeps no host from staging
+
 - name: Stage
   ansible.builtin.import_playbook: stage.yml
 

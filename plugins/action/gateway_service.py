@@ -9,12 +9,14 @@ from typing import Any
 from ..module_utils.plan.replicas import replicas
 from ..plugin_utils.action import Action, plain
 from ..plugin_utils.gateway import GATEWAY_VARIABLES, LEADER_VARIABLES, module_arguments
+from ..plugin_utils.spelling import report_mistyped
 
 
 class ActionModule(Action):
     def act(self, task_vars: dict[str, Any]) -> dict[str, Any]:
         arguments = dict(self._task.args)
         if arguments.get("state") != "absent":
+            report_mistyped(task_vars)
             arguments.update(self._arguments(task_vars))
         return self.call("gateway_service", arguments)
 
