@@ -66,6 +66,6 @@
       when: not ansible_check_mode
 
     - name: Show what the bundle holds
-      ansible.builtin.debug:
+      glm_fleet.ampere._show:
         msg: "{{ _bundle_sealed.msg }}"
       when: not ansible_check_mode

@@ -25,21 +25,14 @@
           register: _vllm_examined
           when: _vllm_located is reachable
 
-    - name: Note the verdict
-      vars:
-        last: "{{ _vllm_located if _vllm_examined is skipped else _vllm_examined }}"
-      ansible.builtin.set_fact:
-        _vllm_verdict: >-
-          {{ last.verdict | default(('Unreachable. ' if last is unreachable else 'Not examined. ') ~ last.msg | default('')) }}
-
     - name: Write the archive on the controller  # noqa: run-once[task]
       glm_fleet.ampere.vllm_diagnosis:
-        verdicts: "{{ dict(ansible_play_hosts | zip(ansible_play_hosts | map('extract', hostvars, '_vllm_verdict'))) }}"
+        verdicts: "{{ ansible_play_hosts | glm_fleet.ampere._verdicts(hostvars) }}"
         dest: "{{ vllm_diagnose_dest | default('.', true) }}"
       run_once: true
       register: _vllm_packed
 
     - name: Show the verdicts  # noqa: run-once[task]
-      ansible.builtin.debug:
+      glm_fleet.ampere._show:
         msg: "{{ _vllm_packed.text }}"
       run_once: true

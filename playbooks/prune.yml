@@ -24,5 +24,5 @@
       register: vllm_release_pruned
 
     - name: Show what went, or would go
-      ansible.builtin.debug:
+      glm_fleet.ampere._show:
         msg: "{{ vllm_release_pruned.msg }}"

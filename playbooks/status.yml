@@ -48,7 +48,7 @@
           when: _vllm_found is not skipped
 
     - name: Show its status
-      ansible.builtin.debug:
+      glm_fleet.ampere._show:
         msg: "{{ vllm_serve_status.text }}"
       when: "'text' in vllm_serve_status"
 
@@ -57,7 +57,7 @@
         _vllm_row: "{{ [_vllm_planned, _vllm_located, vllm_serve_status] | reject('skipped') | last }}"
 
     - name: Show the fleet  # noqa: run-once[task]
-      ansible.builtin.debug:
+      glm_fleet.ampere._show:
         msg: >-
           {{ dict(ansible_play_hosts | zip(ansible_play_hosts | map('extract', hostvars, '_vllm_row')))
              | glm_fleet.ampere._status_table }}

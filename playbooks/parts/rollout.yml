@@ -50,5 +50,5 @@
         vllm_serve_outcome: "{{ _vllm_serve_summed.outcome }}"
 
     - name: Show what is served
-      ansible.builtin.debug:
+      glm_fleet.ampere._show:
         msg: "{{ _vllm_serve_summed.text }}"

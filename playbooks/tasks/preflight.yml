@@ -17,7 +17,7 @@
 
       always:
         - name: Show the fleet  # noqa: run-once[task]
-          ansible.builtin.debug:
+          glm_fleet.ampere._show:
             msg: "{{ _preflight.table }}"
           run_once: true
 

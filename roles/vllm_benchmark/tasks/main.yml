@@ -43,6 +43,6 @@
   when: not ansible_check_mode
 
 - name: Say where it is  # noqa: run-once[task]
-  ansible.builtin.debug:
+  glm_fleet.ampere._show:
     msg: "{{ _vllm_benchmark_report.msg | default('Check mode sends no load.') }}"
   run_once: true

@@ -23,7 +23,7 @@
   loop: [rules.yml, dashboard.json]
 
 - name: Say what is left to do
-  ansible.builtin.debug:
+  glm_fleet.ampere._show:
     msg: |-
       In {{ _vllm_monitoring_dest }}: name targets.json in a job's file_sd_configs, and rules.yml in rule_files.
       Then reload Prometheus, and import dashboard.json into Grafana.

@@ -10,5 +10,5 @@
   register: vllm_verify_result
 
 - name: Show what the checks saw
-  ansible.builtin.debug:
+  glm_fleet.ampere._show:
     msg: "{{ vllm_verify_result.text }}"
