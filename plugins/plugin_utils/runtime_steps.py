@@ -45,7 +45,7 @@ class Additions:
                 path = f"{FETCHED}{file}"
                 self.fetchers[path] = content
             paths.append(path.partition("/")[2])
-        self.steps.append(["-m", f"{STEPS_PACKAGE}.steps", name, *paths])
+        self.steps.append(["-m", f"{STEPS_PACKAGE}.steps.command", name, *paths])
 
 
 def additions(plan: Mapping[str, Any], upstream: Upstream) -> Additions:

@@ -83,7 +83,7 @@ def test_in_an_image_build_with_only_a_python(install, tmp_path):
     overlay.save(pull_request.overlay(), tmp_path / "overlay")
 
     def build(*arguments, **options):
-        command = [sys.executable, "-S", "-B", "-m", "fleet.patching", *arguments]
+        command = [sys.executable, "-S", "-B", "-m", "fleet.patching.command", *arguments]
         environment = {"PYTHONPATH": str(package.parent)}
         return subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, check=False, text=True, **options

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..errors import FleetError
-from ..patching.__main__ import installed_vllm
 from ..patching.analysis import damage, gaps, refuse
+from ..patching.command import installed_vllm
 from ..patching.imports import Package
 from ..patching.package import patch, read_package
 from . import installer, precompiled
