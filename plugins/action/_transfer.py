@@ -19,6 +19,7 @@ from ansible.utils.display import Display
 
 from ..module_utils.errors import FleetError
 from ..module_utils.files import content_id
+from ..module_utils.layout import Layout
 from ..module_utils.lease import is_dead
 from ..module_utils.runtime.packages import will_install
 from ..module_utils.runtime.store import require_space
@@ -216,6 +217,7 @@ class ActionModule(SteppedAction):
             "port": port,
             "limit_mbit": self.limit_mbit,
             "known_as": self.known_as,
+            "home": None if self.is_guest else str(Layout.of(plan).home),
             "installs_on": str(plan["host"]["os_family"]) if will_install(plan) and not self.is_guest else None,
         }
 

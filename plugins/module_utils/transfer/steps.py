@@ -48,7 +48,7 @@ def _join(params: Mapping[str, Any]) -> None:
             **load,
             "weights": {**load["weights"], **{key: params[key] for key in ("token", "download_environment")}},
         }
-    job.start(name, _work)
+    job.start(name, _work, join["home"])
     run = {**join["run"], "secret": params["secret"]}
     serving = {"run": run, "limit_mbit": join["limit_mbit"], "address": address, "port": join["port"]}
     job.tell(name, join=serving, cargo=load)

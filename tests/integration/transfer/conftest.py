@@ -7,6 +7,7 @@ import signal
 from contextlib import suppress
 
 import pytest
+from ansible_collections.glm_fleet.ampere.plugins.module_utils.layout import Layout
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.transfer import gather, job, peers, steps
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.transfer.chain import neighbours
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.weights import hub as client
@@ -39,7 +40,7 @@ class Fleet:
     def open(self, host, cargo=None, run="run", limit_mbit=None, port=0):
         cargo = cargo or self.weights(host)
         join = {"interface": "lo", "known_as": "127.0.0.1", "port": port, "limit_mbit": limit_mbit, "installs_on": None}
-        join["listens"] = True
+        join.update(listens=True, home=str(Layout(self.folder / "root", host).home))
         join["run"] = {"name": run, "owner": "ops@controller", "pid": 1}
         unset = dict.fromkeys(("tell", "until", "token", "download_environment", "package_environment"))
         params = {**unset, "job": self.name(host), "cargo": cargo, "join": join, "secret": f"secret-of-{run}"}

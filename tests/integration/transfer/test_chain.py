@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.glm_fleet.ampere.plugins.module_utils import processes
-from ansible_collections.glm_fleet.ampere.plugins.module_utils.layout import Layout
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.serve.shutdown import uninstall
-from ansible_collections.glm_fleet.ampere.plugins.module_utils.transfer import job, peers, steps
+from ansible_collections.glm_fleet.ampere.plugins.module_utils.transfer import job, peers
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.transfer.chain import neighbours
 
 from tests.standins.hub import GLM_REPO, describe
@@ -256,17 +255,15 @@ def test_a_listing_from_another_host_cannot_leave_the_snapshot(fleet, files):
 
 def test_uninstall_stops_the_transfers_of_that_host_alone(fleet, hub, files):
     hub.inject("stall", SHARD_3)
-    plans = {host: make_plan(fleet.folder / "root", host, vllm_release_profile="smollm2-cpu") for host in "ab"}
-    for host, plan in plans.items():
-        job.start(fleet.name(host), steps._work, str(Layout.of(plan).home))
+    params = {"plan": make_plan(fleet.folder / "root", "a")}
     pid = fleet.open("a")["pid"]
     fleet.open("b")
     fleet.brief()
     wait_for(hub.stalled.is_set)
     for check_mode in (True, False):
         assert fleet.tell("a")
-        assert uninstall({"plan": plans["a"]}, check_mode)["diff"]["before"] == f"transfer, process {pid}\n"
+        assert uninstall(params, check_mode)["diff"]["before"] == f"transfer, process {pid}\n"
     wait_for(lambda: not processes.find(pid))
-    assert not uninstall({"plan": plans["a"]}, False)["changed"]
+    assert not uninstall(params, False)["changed"]
     hub.stopping.set()
     assert fleet.files_of("b") == files
