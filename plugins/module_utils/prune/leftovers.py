@@ -45,10 +45,17 @@ def changed_at(path: Path) -> float:
 
 def builds(layout: Layout) -> Iterator[Leftover]:
     for home in sorted([*layout.runtimes.glob("*/"), *layout.tools.glob("*/")]):
-        # A SIF is laid down under no lock of its directory, and gets its record last.
-        arriving = not (home / RECORD).exists() and any([*home.glob("*.sif"), *home.glob(".transfer")])
-        if re.fullmatch(r"[0-9a-f]{12}", home.name) and home.is_dir() and not home.is_symlink() and not arriving:
+        if re.fullmatch(r"[0-9a-f]{12}", home.name) and home.is_dir() and not (home.is_symlink() or _is_arriving(home)):
             yield Leftover(home.name, home, store.lock_of(home), first=(home / store.MARKER,))
+
+
+def _is_arriving(home: Path) -> bool:
+    """A SIF is laid down under no lock of its directory, and gets its record last."""
+    try:
+        names = [path.name for path in home.iterdir()]
+    except FileNotFoundError:  # another host that shares it is pruning too
+        return False
+    return RECORD not in names and any(name == ".transfer" or name.endswith(".sif") for name in names)
 
 
 def snapshots(repository: Path) -> Iterator[Leftover]:

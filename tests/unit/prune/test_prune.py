@@ -1,5 +1,7 @@
 import os
+import shutil
 from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.containers.workshop import Image
@@ -180,3 +182,16 @@ def test_an_image_goes_with_its_record_unless_the_engine_refuses(root, tmp_path,
     assert f"rmi localhost/glm-fleet:{image.id}\n" in podman.with_suffix(".log").read_text()
     assert record.exists() == in_use == bool(done["warnings"])
     assert (f"localhost/glm-fleet:{image.id}" in done["removed"]) != in_use
+
+
+def test_a_build_that_another_host_removes_meanwhile_is_no_error(root, monkeypatch):
+    old, is_dir = root.build("a"), Path.is_dir
+
+    def vanish_once_seen(path):
+        found = is_dir(path)
+        if found and path == old:
+            shutil.rmtree(old)
+        return found
+
+    monkeypatch.setattr(Path, "is_dir", vanish_once_seen)
+    assert not root.prune()["changed"]
