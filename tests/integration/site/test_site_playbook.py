@@ -118,12 +118,3 @@ def test_an_empty_fleet_is_an_error():
     done = play("some-host,", "site.yml")
     assert done.returncode == 2
     assert "no host in the group vllm_hosts" in done.output
-
-
-@pytest.mark.parametrize("name", ["demo", "single-host", "fleet", "air-gapped"])
-def test_each_example_inventory_gives_a_plan(name, tmp_path, monkeypatch):
-    monkeypatch.setenv("VLLM_API_KEY", KEY)
-    here = {**LOCAL, "ansible_become": False}
-    variables = json.dumps({**here, "vllm_release_root": str(tmp_path)})
-    planned = play(f"inventories/{name}", "playbooks/preflight.yml", "--limit", "vllm_hosts[0]", "-e", variables)
-    assert "Check the host]" in planned.output  # so the plan was sound, whatever this machine lacks

@@ -1,0 +1,55 @@
+"""The manual against the product."""
+
+import configparser
+import re
+
+import pytest
+from ansible_collections.glm_fleet.ampere.plugins.plugin_utils.spelling import mistyped
+
+from tests.playbooks import CHECKOUT
+from tools import variables
+
+README = CHECKOUT / "README.md"
+TOPICS = sorted((CHECKOUT / "docs").glob("*.md"))
+PAGES = [README, *TOPICS, *sorted(CHECKOUT.glob("roles/*/README.md"))]
+
+
+def dead_links(page):
+    for link in re.findall(r"\]\((?!https?:)(.*?)\)", page.read_text()):
+        path, _mark, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            yield link
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_the_generated_pages_are_current():
+    pages = variables.pages()
+    assert {path: path.read_text() for path in pages} == pages, "run `make docs`"
+
+
+def test_the_readme_leads_to_every_topic():
+    assert [page.name for page in TOPICS if f"(docs/{page.name})" not in README.read_text()] == []
+
+
+def test_every_link_leads_somewhere(tmp_path):
+    assert [(page.name, link) for page in PAGES for link in dead_links(page)] == []
+    (tmp_path / "page.md").write_text("# A `b`\n[1](#a-b) [2](#a) [3](gone.md)")
+    assert list(dead_links(tmp_path / "page.md")) == ["#a", "gone.md"]
+
+
+@pytest.mark.parametrize("page", [README, *TOPICS], ids=lambda page: page.stem)
+def test_every_variable_that_is_named_exists(page):
+    assert mistyped(re.findall(r"(?<![\w.:])[a-z_]+[a-z]\b", page.read_text())) == {}
+
+
+def test_an_installed_collection_is_given_the_settings_of_a_clone():
+    ours, shown = configparser.ConfigParser(), configparser.ConfigParser()
+    ours.read(CHECKOUT / "ansible.cfg")
+    ours.remove_option("defaults", "collections_path")
+    shown.read_string((CHECKOUT / "docs/install.md").read_text().split("```ini")[1].split("```")[0])
+    assert shown == ours
