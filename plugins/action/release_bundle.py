@@ -8,6 +8,8 @@ import json
 from functools import partial
 from typing import Any
 
+from ansible.utils.display import Display
+
 from ..module_utils.bundle import manifest
 from ..module_utils.runtime import origins, settings
 from ..module_utils.transfer.meter import Meter
@@ -65,6 +67,11 @@ class ActionModule(Action):
             parts = manifest.parse(text, directory) if text else self._on_host("read")["parts"]
             commits = [origin for part in parts for origin in part.get("origins", ())]
         found = self._on_host("check", manifest=text, sources=sources_of(plan, self.variables, commits))
+        if found["supplies"]["image_request"]:
+            Display().warning(
+                f"The image in {directory} was built by another release of the collection, and is served as it is. "
+                "Write the bundle again to get this release's image."
+            )
 
         def verify(files: dict[str, Any]) -> str:
             if found["copy"]:

@@ -17,12 +17,12 @@ extends_documentation_fragment:
 options:
   step:
     description:
-      - On the controller, V(write) fetches all but the weights, and V(seal) writes the manifest.
+      - On the controller, V(write) fetches all but the weights, V(download) fetches those, and V(seal) writes the manifest.
       - V(check) finds what the host lacks, and that the bundle has it. It may V(read) and V(verify) the host's copy.
       - V(tidy) removes the files that were sent for a build.
     type: str
     required: true
-    choices: [check, read, seal, tidy, verify, write]
+    choices: [check, download, read, seal, tidy, verify, write]
   download_environment:
     description: For V(write), environment variables for downloads, as the text of a JSON object.
     type: str
@@ -56,19 +56,18 @@ msg:
 """
 
 import json
-from pathlib import Path
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.bundle import manifest, supplies, survey
+from ..module_utils.bundle import supplies, survey
 from ..module_utils.entry import run
 from ..module_utils.runtime.description import Build
-from ..module_utils.weights.listing import parse_listing
 
+STEPS = ["check", "download", "read", "seal", "tidy", "verify", "write"]
 ARGUMENTS = {
     "plan": {"type": "dict", "required": True},
-    "step": {"type": "str", "required": True, "choices": ["check", "read", "seal", "tidy", "verify", "write"]},
+    "step": {"type": "str", "required": True, "choices": STEPS},
     "download_environment": {"type": "str", "no_log": True},
     "writers": {"type": "list", "elements": "dict"},
     # No secrets, but too long for the host's log.
@@ -86,7 +85,7 @@ def work(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     if step == "read":
         return {"changed": False, "parts": survey.find(plan, None)[1]}
     if step == "verify":
-        manifest.require_sound(Path(plan["release"]["bundle"]).expanduser(), parse_listing(params["files"]))
+        survey.verify(plan, params["files"])
     elif not check_mode:
         supplies.tidy(plan)
     return {"changed": False}

@@ -95,7 +95,7 @@ def work(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         return stage_venv(plan, build, params["tools_python"], commands, check_mode)
     if params["site"]:
         return stage.build_image(images.relocated(plan, params["site"]), build, given, check_mode)
-    found = stage.look(plan, build, given, check_mode)
+    found = stage.look(plan, build, given, check_mode, (params["supplies"] or {}).get("image_request"))
     return {**found, "changed": found["changed"] or bool(bundled)}
 
 

@@ -195,7 +195,8 @@ class Writer:
             kept = self._keep(file, f"images/{image.id}{file.suffix}")
         finally:
             shop.clear_scratch(image.id)
-        return [kept], {"image": asdict(image), "origins": list(added.origin.values())}
+        choices = wants.image_choices(self.plan, build)
+        return [kept], {"image": asdict(image), "choices": choices, "origins": list(added.origin.values())}
 
 
 def model_part(plan: Mapping[str, Any], commit: str) -> Part:

@@ -22,8 +22,7 @@ from .supplies import inbox
 
 def find(plan: Mapping[str, Any], controllers: str | None) -> tuple[Path | None, list[Part]]:
     """The bundle's directory if this host sees it, and its parts. `controllers` is the manifest there, if any."""
-    typed = plan["release"]["bundle"]
-    directory = Path(typed).expanduser()
+    typed, directory = plan["release"]["bundle"], _directory(plan)
     own = manifest.read(directory) if directory.is_absolute() else None
     if own is None and controllers is None:
         raise FleetError(
@@ -38,8 +37,10 @@ def find(plan: Mapping[str, Any], controllers: str | None) -> tuple[Path | None,
 
 def survey(plan: Mapping[str, Any], build: Build, tools_lock: str, controllers: str | None) -> dict[str, Any]:
     directory, parts = find(plan, controllers)
-    needed = [_match(plan, want, parts) for want in _lacking(plan, build, tools_lock)]
+    stand_in = _image_of_another_release(plan, build, parts)
+    needed = [_match(plan, want, parts) for want in _lacking(plan, build, tools_lock, stand_in)]
     supplies = {
+        "image_request": stand_in,
         "directory": str(directory or inbox(plan)),
         "parts": [part for part in needed if part["kind"] in ("image", "git")],
         "files": {} if directory else {name: entry for part in needed for name, entry in part["files"].items()},
@@ -57,7 +58,26 @@ def survey(plan: Mapping[str, Any], build: Build, tools_lock: str, controllers: 
     }
 
 
-def _lacking(plan: Mapping[str, Any], build: Build, tools_lock: str) -> list[wants.Want]:
+def verify(plan: Mapping[str, Any], files: Mapping[str, Any]) -> None:
+    manifest.require_sound(_directory(plan), parse_listing(files))
+
+
+def _directory(plan: Mapping[str, Any]) -> Path:
+    return Path(plan["release"]["bundle"]).expanduser()
+
+
+def _image_of_another_release(plan: Mapping[str, Any], build: Build, parts: list[Part]) -> str | None:
+    """The request of the bundle's image for this inventory, if other code of ours went into it than we have now."""
+    holding = plan["runtime"]["kind"] != "venv" and stage.look(plan, build, {}, check_mode=True).get("holding")
+    if not holding or holding["image"]:
+        return None
+    want, choices = wants.for_image(plan, holding["request"]), wants.image_choices(plan, build)
+    # Release 0.2.0 noted no choices.
+    alike = [part for part in parts if part.get("about") == want.words and part.get("choices", choices) == choices]
+    return str(alike[0]["request"]) if len(alike) == 1 and alike[0]["request"] != holding["request"] else None
+
+
+def _lacking(plan: Mapping[str, Any], build: Build, tools_lock: str, image_request: str | None) -> list[wants.Want]:
     lacking = []
     if not plan["runtime"]["tools_prebuilt"] and store.fault(tools_home(plan, tools_lock)):
         lacking.append(wants.for_tools(tools_lock, base_python(plan).version))
@@ -65,7 +85,7 @@ def _lacking(plan: Mapping[str, Any], build: Build, tools_lock: str) -> list[wan
         if store.fault(Layout.of(plan).runtimes / venv.describe(plan, build)["id"]):
             python = interpreters.for_runtime(plan)
             lacking += wants.for_venv(plan, build, python.version if python else None)
-    elif (holding := stage.look(plan, build, {}, check_mode=True).get("holding")) and not holding["image"]:
+    elif (holding := stage.look(plan, build, {}, True, image_request).get("holding")) and not holding["image"]:
         lacking.append(wants.for_image(plan, holding["request"]))
     return lacking
 

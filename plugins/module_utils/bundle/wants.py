@@ -51,6 +51,13 @@ def for_image(plan: Mapping[str, Any], request: str) -> Want:
     return Want({"kind": "image", "request": request}, f"the {settings['kind']} image of recipe {settings['recipe']}")
 
 
+def image_choices(plan: Mapping[str, Any], build: Build) -> str:
+    """Names what the inventory chose of an image. Its request also covers our own code, which releases change."""
+    chosen = {name: plan["runtime"][name] for name in ("kind", "recipe", "base_image", "ray")}
+    overlay = build.files.get(f"{STEPS_PACKAGE}/overlay.json")
+    return content_id({**chosen, "from": build.fetched_from, "overlay": overlay})
+
+
 def for_model(plan: Mapping[str, Any]) -> Want | None:
     """None if the hosts have the weights by other means."""
     weights = plan["weights"]

@@ -25,8 +25,13 @@ from .workshop import Workshop
 ADDRESSES = re.compile(r"\w+_proxy|(PIP|UV)_\w*INDEX(_URL)?|PIP_TRUSTED_HOST|UV_INSECURE_HOST", re.IGNORECASE)
 
 
-def look(plan: Mapping[str, Any], build: Build, given: Mapping[str, str], check_mode: bool) -> dict[str, Any]:
-    """What this host holds. The role then has the fleet agree, and builds or fetches what is missing."""
+def look(
+    plan: Mapping[str, Any], build: Build, given: Mapping[str, str], check_mode: bool, request: str | None = None
+) -> dict[str, Any]:
+    """What this host holds. The role then has the fleet agree, and builds or fetches what is missing.
+
+    `request` names an image that stands in for the build's own.
+    """
     require_processor(plan)
     wanted = engine.candidates(plan)
     found = engine.find(*wanted) if check_mode else engine.require(plan)
@@ -34,7 +39,7 @@ def look(plan: Mapping[str, Any], build: Build, given: Mapping[str, str], check_
     if plan["runtime"]["prebuilt"]:
         identity = found and shop.identify(plan["runtime"]["prebuilt"], may_pull=not check_mode)
         return _adopt(shop, build, identity, given, check_mode)
-    request = _request(plan, build)
+    request = request or _request(plan, build)
     image = next(iter(images.held(shop, request)), None) if found else None
     if not image:
         runtime = {**images.as_runtime(shop, request, base_image(plan)), "present": False}

@@ -169,6 +169,12 @@ def test_a_sif_is_copied_out_of_the_bundle_and_then_counts_as_held(gap, site):
     assert (runtime["id"], Path(runtime["image"]).read_bytes()) == (image.id, b"a SIF")
     assert gap.survey()["to_verify"] == [] and not gap.write()["changed"]
 
+    gap.added.files["backend.py"] = "# a later release of the collection"
+    request = gap.survey()["supplies"]["image_request"]
+    assert stage.look(gap.plan(), gap.build(), {}, True, request)["runtime"] == runtime
+    with pytest.raises(FleetError, match="lacks the singularity image"):
+        gap.survey(vllm_runtime_base_image="another/base:1")
+
 
 @pytest.mark.parametrize(("python", "numpy"), [("3.10", "==2.2.6"), ("3.12", "==2.3.5"), ("3.13", "==2.4.6")])
 def test_a_locks_markers_are_judged_by_the_hosts_python(python, numpy):

@@ -43,14 +43,14 @@ def test_a_newer_collection_rebuilds_neither_stock_vllm_nor_the_tools(tmp_path):
 
 @pytest.fixture
 def look(site):
-    def run(fetched_from=None, **variables):
+    def run(fetched_from=None, files=None, **variables):
         usual = {"vllm_runtime_python": site.python("3.11"), "model_weights_exclude": ["*.txt"]}
         plan = make_plan(
             site.root, vllm_release_bundle=str(BUNDLE), vllm_runtime_recipe="stock", **{**usual, **variables}
         )
         sources = {
             "lock": (STORED / "bundle-format-1.lock").read_text(),
-            "files": {},
+            "files": files or {},
             "fetched_from": fetched_from or {},
         }
         return survey.survey(plan, Build.of(plan["build"], sources), "", None)
@@ -67,6 +67,13 @@ def test_bundle_format_1_opens_whole(look, site):
     held = {str(path.relative_to(BUNDLE)) for path in BUNDLE.rglob("*") if path.is_file()}
     assert held - set(files) == {"bundle.json", "collection"}
     assert look(model_weights_revision=found["model"]["commit"])["model"] == found["model"]
+
+
+def test_its_image_still_serves_once_our_own_code_has_changed(look, site):
+    as_sif = {"vllm_runtime_kind": "singularity", "vllm_runtime_engine": str(site.program("apptainer"))}
+    same, later = look(**as_sif)["supplies"], look(files={"backend.py": "# changed"}, **as_sif)["supplies"]
+    assert (same["image_request"], later["image_request"]) == (None, "8edf304a56fe")
+    assert later["parts"] == same["parts"]
 
 
 @pytest.mark.parametrize(
