@@ -17,7 +17,7 @@ extends_documentation_fragment:
 options:
   step:
     description:
-      - On the controller, V(write) fetches all but the weights, V(download) fetches those, and V(seal) writes the manifest.
+      - On the controller, V(write) fetches all but the weights, V(download) those, and V(seal) writes the manifest.
       - V(check) finds what the host lacks, and that the bundle has it. It may V(read) and V(verify) the host's copy.
       - V(tidy) removes the files that were sent for a build.
     type: str
