@@ -98,9 +98,7 @@ def _adopt(
 
     def fill() -> list[Path]:
         make_directory(plugins)
-        for path, text in build.files.items():
-            make_directory((plugins / path).parent)
-            (plugins / path).write_text(text, encoding="utf-8")
+        build.lay_files(plugins)
         store.open_to_all(home)
         environment = _environment(shop, given)
         sandbox = Sandbox("build", secret_names=tuple(environment), writable=(plugins,))

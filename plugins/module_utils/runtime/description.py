@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import FleetError
+from ..files import make_directory
 
 IMPORTS = ("torch", "transformers", "vllm", "vllm.engine.arg_utils")
 STEPS_PACKAGE = "glm_fleet_build"
@@ -43,6 +44,11 @@ class Build:
             fetched_from=sources.get("fetched_from", {}),
             any_base="patch" in recipe,
         )
+
+    def lay_files(self, folder: Path) -> None:
+        for name, text in self.files.items():
+            make_directory((folder / name).parent)
+            (folder / name).write_text(text, encoding="utf-8")
 
     def identity(self) -> dict[str, Any]:
         """All that makes one build differ from another."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import FleetError
-from ..files import content_id, make_directory
+from ..files import content_id
 from ..layout import Layout
 from . import interpreters, store
 from .checks import advice_for, check_imports, check_versions
@@ -63,9 +63,7 @@ def _build(
     if not runtime["prebuilt"]:
         _install(plan, build, home, search_path, commands)
     target = home / "plugins" if runtime["prebuilt"] else site_packages(home)
-    for name, text in build.files.items():
-        make_directory((target / name).parent)
-        (target / name).write_text(text, encoding="utf-8")
+    build.lay_files(target)
     _share(home)
     needs = check_versions(runtime, build, plan)
     if build.steps:
