@@ -15,6 +15,7 @@ from typing import Any
 
 from ..errors import FleetError
 from ..layout import Layout
+from ..runtime.kinds import NO_LABEL
 from ..runtime.store import require_space
 from ..weights.listing import digest_of
 from .engine import Engine, owner
@@ -87,6 +88,7 @@ class Docker(Workshop):
             self.run(
                 f"build on {base}",
                 *("run", "--interactive", f"--name={container}", "--network=host", "--user=0", "--entrypoint=python3"),
+                NO_LABEL,
                 *(f"--env={name}=" for name in PROXIES),
                 # Where nvidia is the default runtime, the commit would keep stubs of this host's driver.
                 *(*without_variables(self.options), f"--env={DEVICES}=void", found["Id"], "-"),

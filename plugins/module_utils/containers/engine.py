@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -17,6 +18,7 @@ from .support import SUPPORTED
 TOOLKIT = "nvidia-container-toolkit"
 CDI_DIRECTORIES = (Path("/etc/cdi"), Path("/var/run/cdi"))
 CDI_COMMAND = ("nvidia-ctk", "cdi", "generate", "--output=/etc/cdi/nvidia.yaml")
+CDI_PODMAN = (4, 1)
 ANSWER_S = 60
 
 
@@ -86,6 +88,8 @@ def lacks_toolkit(plan: Mapping[str, Any], name: str) -> bool:
 
 def require_ready(plan: Mapping[str, Any]) -> Engine:
     engine = require_working(plan)
+    if engine.name == "podman" and plan["serve"]["gpus"]:
+        _require_cdi(engine)
     if lacks_toolkit(plan, engine.name):
         then = "restart Docker" if engine.name == "docker" else f"run `sudo {' '.join(CDI_COMMAND)}`"
         raise FleetError(
@@ -93,6 +97,15 @@ def require_ready(plan: Mapping[str, Any]) -> Engine:
             f"Install {TOOLKIT} and {then}, or with root set vllm_runtime_install_engine."
         )
     return engine
+
+
+def _require_cdi(podman: Engine) -> None:
+    version = re.search(r"(\d+)\.(\d+)", podman.ask("--version").stdout)
+    if version and (int(version[1]), int(version[2])) < CDI_PODMAN:
+        raise FleetError(
+            f"Podman is {version[0]}, and handing it GPUs takes {'.'.join(map(str, CDI_PODMAN))} or newer. "
+            "Upgrade it, or use Docker or Apptainer."
+        )
 
 
 def owner(layout: Layout) -> str:

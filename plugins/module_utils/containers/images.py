@@ -95,6 +95,8 @@ def try_out(shop: Workshop, runtime: Mapping[str, Any]) -> None:
                 "Docker started before NVIDIA's toolkit was installed. Run `sudo systemctl restart docker` "
                 "when its other containers can bear it."
             )
+        elif "unresolvable CDI devices" in done.stderr:
+            advice = "If the toolkit is there, this Podman may be too old for it. See the toolkit's release notes."
         said = last_lines(done)
         raise FleetError(f"{shop.engine.name} cannot start {runtime['image']}:\n{said}\n{with_causes(said, advice)}")
 

@@ -3,54 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
+from .. import systemctl
+from ..distribution import FAMILIES
 from ..runtime import packages
 from ..runtime.commands import Commands
 from . import engine
 from .engine import CDI_COMMAND, TOOLKIT
 
-# By family, in order of preference.
-PACKAGES = {
-    "Debian": {
-        "docker": ["docker.io"],
-        "podman": ["podman", "catatonit", "uidmap"],
-        "apptainer": ["apptainer"],
-        "singularity": ["singularity-container"],
-    },
-    "RedHat": {
-        "podman": ["podman"],
-        "docker": ["docker-ce"],
-        "apptainer": ["apptainer"],
-        "singularity": ["singularity-ce"],
-    },
-}
-ADVICE = "Add a repository that has it (docs/containers.md names them), or install it yourself, and run again."
+ADVICE = "Add a repository that has it (docs/distributions.md names them), or install it yourself, and run again."
 
 
 def to_install(plan: Mapping[str, Any]) -> list[str]:
     """The packages that this run will install: none unless it was asked to, and can."""
     host = plan["host"]
-    if not (plan["runtime"]["install_engine"] and host["is_root"] and host["os_family"] in PACKAGES):
+    if not (plan["runtime"]["install_engine"] and host["is_root"] and host["os_family"] in FAMILIES):
         return []
-    known, wanted = PACKAGES[host["os_family"]], engine.candidates(plan)
+    known, wanted = FAMILIES[host["os_family"]].engines, engine.candidates(plan)
     found = engine.find(*wanted)
     name = found.name if found else next((name for name in known if name in wanted), None)
     if not name:
         return []
-    return [TOOLKIT] * engine.lacks_toolkit(plan, name) + ([] if found else known[name])
+    return [TOOLKIT] * engine.lacks_toolkit(plan, name) + ([] if found else [*known[name]])
 
 
 def ensure_engine(plan: Mapping[str, Any], commands: Commands, check_mode: bool) -> dict[str, Any]:
     names = to_install(plan)
-    if not names:
-        engine.require_ready(plan)
-        return {"changed": False, "packages": []}
-    if not check_mode:
+    if names and check_mode:
+        return packages.report(names)
+    if names:
         _install(plan, names, commands)
-        engine.require_ready(plan)
-    return {"changed": True, "packages": names, "diff": {"before": "", "after": "".join(f"{n}\n" for n in names)}}
+    engine.require_ready(plan)
+    return packages.report(names)
 
 
 def _install(plan: Mapping[str, Any], names: list[str], commands: Commands) -> None:
@@ -62,7 +47,7 @@ def _install(plan: Mapping[str, Any], names: list[str], commands: Commands) -> N
     if "docker.io" in others and not engine.find("docker"):  # from Debian 13 on, the command is packaged apart
         packages.install(family, ["docker-cli"], commands, ADVICE)
     found = engine.require(plan)
-    if found.name == "docker" and others and Path("/run/systemd/system").is_dir():
+    if found.name == "docker" and others and systemctl.runs_here():
         commands.run("start Docker", ["systemctl", "enable", "--now", "docker"], advice="See `journalctl -u docker`.")
     if found.name == "podman" and engine.lacks_toolkit(plan, found.name):
         commands.run("describe the GPUs to Podman", CDI_COMMAND, advice="See that `nvidia-smi` works.")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import grp
 import json
-import os
 import shutil
 import socket
 import subprocess
@@ -19,14 +18,14 @@ from typing import Any
 from ..errors import FleetError
 from ..files import content_id, read_document, write_atomically
 from ..locks import exclusive
-from ..runtime.commands import Commands, last_lines
-from ..runtime.packages import INSTALL, install
-from . import haproxy
+from ..runtime.commands import last_lines
+from ..systemctl import Unit
+from . import haproxy, host
+from .host import PROGRAM
 from .routes import Route, choose
 
 Params = Mapping[str, Any]
 
-PROGRAM = Path("/usr/sbin/haproxy")
 ACCOUNT = "haproxy"
 DIRECTORY = Path("/etc/vllm-gateway")
 ROUTES = DIRECTORY / "routes.json"
@@ -34,6 +33,7 @@ ROUTES_FORMAT = 1
 SOCKET = Path("/run/vllm-gateway/haproxy.sock")
 LOCK = Path("/run/vllm-gateway.lock")
 UNIT = Path("/etc/systemd/system/vllm-gateway.service")
+SERVICE = Unit(UNIT.name)
 MARKER = "# Written by glm_fleet.ampere."
 UNIT_TEXT = f"""\
 {MARKER} Put changes in a drop-in.
@@ -62,7 +62,6 @@ WantedBy=multi-user.target
 """
 LOAD_TRIES = 3
 LOAD_TIMEOUT_S = 10
-SEE_JOURNAL = f"See `journalctl -u {UNIT.stem}`."
 
 
 def converge(params: Params, check_mode: bool) -> dict[str, Any]:
@@ -88,19 +87,18 @@ def _apply(params: Params, check_mode: bool) -> dict[str, Any]:
     files = {DIRECTORY / name: text for name, text in texts.items()}
     stale = {path: text for path, text in {**files, UNIT: UNIT_TEXT}.items() if _read(path) != text}
     exposed = [path for path in (*files, ROUTES) if path.exists() and path.stat().st_mode & 0o027]
-    is_enabled = _property("UnitFileState") == "enabled"
-    result = {
-        "changed": bool(stale or exposed or routes != known or loaded != label or not is_enabled),
+    result: dict[str, Any] = {
+        "changed": bool(stale or exposed or routes != known or loaded != label or not SERVICE.is_enabled()),
         "diff": [_diff(path, text) for path, text in stale.items()],
-        "warnings": warnings,
     }
-    for port in set(ports) - set(loaded[1:]):
-        _refuse_if_taken(settings["host"], int(port))
-    _refuse_if_taken(settings["host"], 0)
-    if not PROGRAM.exists():
+    # Only new ports are judged: those in use may work by a policy of the site's own.
+    opening = {int(port) for port in set(ports) - set(loaded[1:])}
+    host.refuse_if_denied(opening | (_ports_of(routes) - _ports_of(known)))
+    for port in [*opening, 0]:
+        host.refuse_if_taken(settings["host"], port)
+    result["warnings"] = [*warnings, *host.firewall_warnings(opening)]
+    if host.provide_haproxy(check_mode):
         result["changed"] = True
-        if not check_mode:
-            _install()
     if result["changed"] and PROGRAM.exists():
         _validate(params, routes)
     if result["changed"] and not check_mode:
@@ -110,38 +108,22 @@ def _apply(params: Params, check_mode: bool) -> dict[str, Any]:
 
 
 def _check_host() -> None:
-    if os.geteuid() != 0:
-        raise FleetError("A gateway needs root. Set ansible_become: true for the group vllm_gateways.")
-    if not Path("/run/systemd/system").is_dir():
-        raise FleetError("A gateway needs systemd, which does not run on this host. Choose another host.")
-    existing = _read(Path(_property("FragmentPath") or UNIT))
+    host.require_root_and_systemd()
+    existing = _read(Path(SERVICE.show("FragmentPath") or UNIT))
     if existing is not None and not existing.startswith(MARKER):
         raise FleetError(f"{UNIT.name} is masked, or was not written by this collection. Unmask, rename or remove it.")
 
 
-def _refuse_if_taken(host: str, port: int) -> None:
-    try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except OSError as error:
-        raise FleetError(
-            f"The gateway cannot listen on {host}{f', port {port}' if port else ''}: {os.strerror(error.errno or 0)}. "
-            "Free the port, or change vllm_gateway_host, vllm_gateway_port or vllm_gateway_metrics_port."
-        ) from error
-
-
-def _install() -> None:
-    advice = "Install the package haproxy, 2.4 or newer, and run again."
-    family = next((family for family, command in INSTALL.items() if shutil.which(command[0])), None)
-    if family is None:
-        raise FleetError(f"This host has no {PROGRAM}, and neither apt nor dnf. {advice}")
-    install(family, ["haproxy"], Commands({}), advice)
+def _ports_of(routes: list[Route]) -> set[int]:
+    return {port for route in routes for port in (route.port, route.health_port)}
 
 
 def _validate(params: Params, routes: list[Route]) -> None:
     with tempfile.TemporaryDirectory(dir="/run") as draft:
         for name, text in haproxy.render(params["settings"], params["secrets"], routes, Path(draft), SOCKET).items():
             Path(draft, name).write_text(text, encoding="utf-8")
-        done = _run(str(PROGRAM), "-c", "-f", f"{draft}/{haproxy.CONFIG}")
+        argv = [str(PROGRAM), "-c", "-f", f"{draft}/{haproxy.CONFIG}"]
+        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", check=False)
     if done.returncode:
         raise FleetError(
             f"HAProxy refuses the new configuration, so the gateway was left as it was:\n"
@@ -160,20 +142,19 @@ def _write(files: Mapping[Path, str], routes: list[Route]) -> None:
 
 
 def _load(label: list[str], is_stale: bool) -> None:
-    _systemctl("enable", "--no-reload")
-    # A gateway may share a host with containers, which can lose their GPUs to this. So only when systemd asks.
-    if _property("NeedDaemonReload") == "yes" or _property("LoadState") != "loaded":
-        _run("systemctl", "daemon-reload")
+    SERVICE.enable()
     if not is_stale and _loaded() == label:
         return
     for _attempt in range(LOAD_TRIES):  # HAProxy ignores a reload that closely follows another
-        _systemctl("reload-or-restart")
+        SERVICE.tell("reload-or-restart")
         deadline = time.monotonic() + LOAD_TIMEOUT_S
         while time.monotonic() < deadline:
             if _loaded() == label:
                 return
             time.sleep(0.1)
-    raise FleetError(f"HAProxy was asked {LOAD_TRIES} times, and has not loaded its configuration. {SEE_JOURNAL}")
+    raise FleetError(
+        f"HAProxy was asked {LOAD_TRIES} times, and has not loaded its configuration. See `journalctl -u {UNIT.stem}`."
+    )
 
 
 def _loaded() -> list[str]:
@@ -194,7 +175,7 @@ def _remove(check_mode: bool) -> dict[str, Any]:
     _check_host()
     if not check_mode:
         if has_unit:
-            _systemctl("disable", "--now", "--no-reload")
+            SERVICE.tell("disable", "--now", "--no-reload")
             UNIT.unlink()
         with suppress(FileNotFoundError):
             shutil.rmtree(DIRECTORY)
@@ -213,18 +194,3 @@ def _diff(path: Path, text: str) -> dict[str, str]:
 
 def _read(path: Path) -> str | None:
     return path.read_text(encoding="utf-8", errors="replace") if path.exists() else None
-
-
-def _property(name: str) -> str:
-    return _systemctl("show", "--value", f"--property={name}")
-
-
-def _systemctl(*arguments: str) -> str:
-    done = _run("systemctl", *arguments, UNIT.name)
-    if done.returncode:
-        raise FleetError(f"`{' '.join(done.args)}` failed: {last_lines(done)} {SEE_JOURNAL}")
-    return done.stdout.strip()
-
-
-def _run(*argv: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", check=False)

@@ -13,13 +13,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from .. import distribution, systemctl
 from ..errors import FleetError
 from ..files import content_id
 from ..layout import Layout
 from ..state import State
 from .network import replica_network
 
-FAMILIES = {"debian": "Debian", "ubuntu": "Debian", "rhel": "RedHat", "fedora": "RedHat", "centos": "RedHat"}
 SYSTEM_ROOT = "/opt/glm-fleet"
 USER_ROOT = "~/.local/share/glm-fleet"
 SERVICE_ACCOUNT = "vllm"
@@ -46,7 +46,7 @@ def survey(params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
             "base_python": os.path.realpath(sys.executable),
             "python_version": list(sys.version_info[:2]),
             "machine": platform.machine(),
-            "os_family": _os_family(),
+            "os_family": distribution.identify().family,
             "systemd": _systemd_scope(me.pw_uid),
             "has_account": has_account(user),
             "lacks_journal": is_root and user == SERVICE_ACCOUNT and _is_outside(JOURNAL_GROUP, user),
@@ -101,14 +101,8 @@ def _is_outside(group: str, user: str) -> bool:
         return False
 
 
-def _os_family() -> str:
-    release = Path("/etc/os-release")
-    names = " ".join(re.findall(r"^ID(?:_LIKE)?=(.*)", release.read_text() if release.exists() else "", re.MULTILINE))
-    return next((FAMILIES[name] for name in re.findall(r"\w+", names) if name in FAMILIES), "other")
-
-
 def _systemd_scope(uid: int) -> str | None:
-    if not Path("/run/systemd/system").is_dir():
+    if not systemctl.runs_here():
         return None
     if uid == 0:
         return "system"

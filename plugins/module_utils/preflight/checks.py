@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from ..errors import FleetError, suggestion
-from . import all_reduce, backend, cuda, disk, driver, fit, gpus, health, links, port, system
+from . import all_reduce, backend, cuda, disk, driver, fit, gpus, hardening, health, links, port, system
 from .fleet import failure_share
 from .host import Host
 from .results import Result, UnknownError
@@ -50,9 +50,14 @@ CHECKS = (
     Check("capacity", fit.capacity, "site", again=True),
     Check("disk", disk.disk, "site"),
     Check("inodes", disk.inodes, "site"),
+    Check("glibc", system.glibc, "site"),
     Check("compiler", system.compiler, "site"),
     Check("engine", system.container_engine, "site"),
-    Check("selinux", system.selinux, "gpus"),
+    Check("noexec", hardening.noexec, "site"),
+    Check("apparmor", hardening.apparmor, "site"),
+    Check("fapolicyd", hardening.fapolicyd, "site"),
+    Check("selinux", hardening.selinux, "gpus"),
+    Check("firewalld", hardening.firewalld, "node"),
     Check("ram", system.ram, "node"),
     Check("port", port.port, "node"),
     Check("health_port", port.health_port, "node"),

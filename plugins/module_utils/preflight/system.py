@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import platform
 import re
 import shutil
 from pathlib import Path
 
+from .. import distribution
 from ..containers import engine, install
 from ..runtime import packages
+from ..runtime.compat import numbers
+from ..runtime.interpreters import GLIBC_FOR_VLLM
 from .host import Host
 from .results import Result
 
@@ -15,7 +19,6 @@ SHARED_MEMORY = Path("/dev/shm")
 LINGERING = Path("/var/lib/systemd/linger")
 MEMORY_INFO = Path("/proc/meminfo")
 MEMORY_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
-SELINUX_MODE = Path("/sys/fs/selinux/enforce")
 PROCESS_GIB = 2  # an allowance for each Python that has imported torch and vLLM
 SHARED_MIB_ALONE = 32
 SHARED_MIB_PARALLEL = 1024  # NCCL's buffers and vLLM's queues between workers
@@ -55,19 +58,18 @@ def container_engine(host: Host) -> Result | None:
     return Result("pass", f"{engine.require_ready(host.plan).path} works.")
 
 
-def selinux(host: Host) -> Result | None:
-    """Our containers run without a label, so only the site's own options can have SELinux hide the GPUs."""
-    if host.plan["runtime"]["kind"] != "docker":
+def glibc(host: Host) -> Result | None:
+    if host.plan["runtime"]["kind"] != "venv" or host.plan["runtime"]["prebuilt"]:
         return None
-    if not SELINUX_MODE.exists() or SELINUX_MODE.read_text().strip() != "1":
-        return Result("pass", "SELinux is not enforcing.")
-    if label := re.search(r"\blabel[=:](?!disable)\S+", " ".join(host.plan["runtime"]["engine_options"] or ())):
-        return Result(
-            "warn",
-            f"SELinux is enforcing and vllm_runtime_engine_options has {label[0]}, which may hide the GPUs from the "
-            "container. Remove it, or run `setsebool -P container_use_devices on`. Leave SELinux on.",
-        )
-    return Result("pass", "SELinux is enforcing, and the container runs without a label.")
+    name, version = platform.libc_ver()
+    if name == "glibc" and numbers(version) >= GLIBC_FOR_VLLM:
+        return Result("pass", f"glibc {version} runs vLLM's wheels.")
+    return Result(
+        "fail",
+        f"{distribution.identify().name} has {f'glibc {version}' if name == 'glibc' else 'no glibc'}, and vLLM's "
+        f"wheels need glibc {'.'.join(map(str, GLIBC_FOR_VLLM))} or newer. Use a container, which brings its own: "
+        "set vllm_runtime_kind to singularity or docker.",
+    )
 
 
 def ram(host: Host) -> Result:

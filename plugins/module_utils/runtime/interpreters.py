@@ -16,11 +16,13 @@ from ..errors import FleetError
 # What each lock covers, best first.
 FOR_VLLM = ("3.12", "3.11", "3.13", "3.10")
 FOR_TOOLS = (*FOR_VLLM, "3.14", "3.9")
+GLIBC_FOR_VLLM = (2, 31)  # llguidance has no wheel for an older one
 
+# The scheme is the one that Triton uses. The default of some Pythons on Ubuntu names a directory in /usr/local.
 PROBE = """
 import json, os, sys, sysconfig
 version = "%d.%d" % sys.version_info[:2]
-print(json.dumps([os.path.realpath(sys.executable), version, sysconfig.get_paths()["include"]]))
+print(json.dumps([os.path.realpath(sys.executable), version, sysconfig.get_path("include", "posix_prefix")]))
 """
 
 

@@ -12,13 +12,14 @@ from typing import Any
 from ..errors import FleetError
 
 NOBODY = (65534, 65534)
+NO_LABEL = "--security-opt=label=disable"  # else SELinux hides the GPUs and the mounts
 DOCKER_OPTIONS = (
     *("--rm", "--interactive", "--pull=never", "--network=host", "--shm-size=64g"),
     "--init",  # a container's first process would ignore SIGTERM
     "--log-driver=none",  # the launcher keeps the output
     "--pids-limit=-1",  # Podman's own limit is too low for eight workers' threads
     *("--cap-drop=ALL", "--security-opt=no-new-privileges"),
-    "--security-opt=label=disable",  # else SELinux hides the GPUs and the mounts
+    NO_LABEL,
 )
 # What --gpus alone grants, systemd takes back at the next daemon-reload. A device stays if it is named and, for runc
 # before 1.1.7, has the link in /dev/char that the driver leaves out. After a boot the nodes appear only on first use.

@@ -10,47 +10,49 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..distribution import FAMILIES, Family
 from ..errors import FleetError
 from . import interpreters
 from .commands import Commands
 
-INSTALL = {"Debian": ("apt-get", "install", "-y", "--no-install-recommends"), "RedHat": ("dnf", "install", "-y")}
-
 
 def missing_packages(plan: Mapping[str, Any]) -> list[str]:
-    """By the names of the host's family, or Debian's where that is unknown."""
     build = plan["build"]
     if plan["runtime"]["kind"] != "venv" or not (build.get("cuda") or build.get("compiles")):
         return []
-    red_hat = plan["host"]["os_family"] == "RedHat"
-    missing = []
+    family, missing = _family(plan), []
     if build.get("compiles"):
         if not shutil.which("g++"):
-            missing.append("gcc-c++" if red_hat else "g++")
+            missing.append(family.cxx_compiler)
     elif not any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang"))):
-        missing += ["gcc"] if red_hat else ["gcc", "libc6-dev"]
-    elif plan["host"]["os_family"] == "Debian" and not Path("/usr/include/stdlib.h").exists():
-        missing.append("libc6-dev")  # Debian's gcc only recommends it
+        missing += family.c_compiler
+    elif plan["host"]["os_family"] in FAMILIES and not Path("/usr/include/stdlib.h").exists():
+        missing.append(family.c_headers)
     python = interpreters.for_runtime(plan)
     if python and not python.has_headers:
-        missing.append(f"python{python.version}-{'devel' if red_hat else 'dev'}")
+        missing.append(family.python_headers.format(version=python.version))
     return missing
+
+
+def _family(plan: Mapping[str, Any]) -> Family:
+    """Where the host's is unknown, Debian's names at least tell the operator what to look for."""
+    return FAMILIES.get(plan["host"]["os_family"], FAMILIES["Debian"])
 
 
 def will_install(plan: Mapping[str, Any]) -> bool:
     host = plan["host"]
-    return bool(plan["runtime"]["install_packages"] and host["is_root"] and host["os_family"] in INSTALL)
+    return bool(plan["runtime"]["install_packages"] and host["is_root"] and host["os_family"] in FAMILIES)
 
 
 def install_command(plan: Mapping[str, Any], names: Sequence[str]) -> str:
     """What an administrator would type."""
-    return shlex.join(["sudo", *INSTALL.get(plan["host"]["os_family"], INSTALL["Debian"]), *names])
+    return shlex.join(["sudo", *_family(plan).install, *names])
 
 
 def ensure_packages(plan: Mapping[str, Any], commands: Commands, check_mode: bool) -> dict[str, Any]:
     names = missing_packages(plan)
     if not names:
-        return {"changed": False, "packages": []}
+        return report(names)
     by_hand = f"Run `{install_command(plan, names)}`, or its equal on this system, and run again."
     if not will_install(plan):
         raise FleetError(f"The runtime needs {', '.join(names)}, which this host lacks. {by_hand}")
@@ -61,11 +63,18 @@ def ensure_packages(plan: Mapping[str, Any], commands: Commands, check_mode: boo
                 f"Installing {', '.join(still)} did not supply the compiler or Python.h. "
                 "Check the host's PATH, or name a Python that has its headers in vllm_runtime_python."
             )
+    return report(names)
+
+
+def report(names: list[str]) -> dict[str, Any]:
+    """A module's result, given the packages that were missing."""
+    if not names:
+        return {"changed": False, "packages": []}
     return {"changed": True, "packages": names, "diff": {"before": "", "after": "".join(f"{n}\n" for n in names)}}
 
 
 def install(family: str, names: list[str], commands: Commands, advice: str) -> None:
-    argv = [*INSTALL[family], *names]
+    argv = [*FAMILIES[family].install, *names]
     if family == "Debian":
         # One broken source fails the update, yet the others may hold all that we need.
         with suppress(FleetError):

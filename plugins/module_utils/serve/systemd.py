@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from .. import selinux
 from ..errors import FleetError
+from ..systemctl import Unit
 from .launcher import DO_NOT_RESTART
 from .supervisor import Supervisor
 
@@ -58,21 +58,21 @@ class Systemd(Supervisor):
         return bool(self.settings["scope"] == "user")
 
     @property
-    def unit(self) -> str:
+    def unit(self) -> Unit:
         # A home directory, and so a user's units, may be shared by many hosts.
         suffix = f"-{self.layout.host}" if self.of_user else ""
-        return f"{self.settings['name']}{suffix}.service"
+        return Unit(f"{self.settings['name']}{suffix}.service", self.of_user)
 
     @property
     def config_path(self) -> Path:
-        return Path(self.settings["directory"], self.unit)
+        return Path(self.settings["directory"], self.unit.name)
 
     def config_text(self) -> str:
         after = AFTER_BOOT + (AFTER_ENGINE if self.settings.get("as_root") else "")
         return UNIT.format(
             marker=self.marker,
             placement=f"ConditionHost={self.settings['hostname']}" if self.of_user else after,
-            command=" ".join(quoted(word) for word in self.command),
+            command=" ".join(quoted(word) for word in [*self._entry(), *self.command]),
             account="" if self.of_user else f"User={self.account}\n",
             name=self.settings["name"],
             do_not_restart=DO_NOT_RESTART,
@@ -81,7 +81,7 @@ class Systemd(Supervisor):
         )
 
     def refuse_if_taken(self) -> None:
-        existing = Path(self._property("FragmentPath") or self.config_path)
+        existing = Path(self.unit.show("FragmentPath") or self.config_path)
         if existing.exists() and f"# {self.marker}\n" not in existing.read_text(errors="replace"):
             raise FleetError(
                 f"{existing} exists and does not belong to {self.layout.home}. "
@@ -89,47 +89,35 @@ class Systemd(Supervisor):
             )
 
     def is_running(self) -> bool:
-        return self._property("ActiveState") == "active"
+        return self.unit.show("ActiveState") == "active"
 
     def is_enabled(self) -> bool:
-        return self._property("UnitFileState") == "enabled"
+        return self.unit.is_enabled()
 
     def enable(self) -> None:
-        self._systemctl("enable", "--no-reload", self.unit)
-        # A reload can take the GPUs from other people's containers, so only when systemd asks for one.
-        if self._property("NeedDaemonReload") == "yes" or self._property("LoadState") != "loaded":
-            self._systemctl("daemon-reload")
+        self.unit.enable()
 
     def start(self) -> None:
-        self._systemctl("start", self.unit)
+        self.unit.tell("start")
 
     def stop(self) -> None:
-        if self._property("ActiveState") not in ("inactive", "failed"):
-            self._systemctl("stop", self.unit)
+        if self.unit.show("ActiveState") not in ("inactive", "failed"):
+            self.unit.tell("stop")
 
     def remove(self) -> None:
-        if self._property("ActiveState") == "failed":
-            self._systemctl("reset-failed", self.unit)
+        if self.unit.show("ActiveState") == "failed":
+            self.unit.tell("reset-failed")
         if self.config_path.exists():
-            self._systemctl("disable", "--no-reload", self.unit)
+            self.unit.tell("disable", "--no-reload")
             self.config_path.unlink()
 
     def recent_log(self, lines: int = 50) -> str:
-        return self._call("journalctl", "--unit", self.unit, f"--lines={lines}", "--output=cat", "--no-pager").stdout
+        return self.unit.journal(lines)
 
-    def _property(self, name: str) -> str:
-        return self._systemctl("show", "--value", f"--property={name}", self.unit).strip()
+    def _entry(self) -> list[str]:
+        """Under SELinux the system's systemd may not start a Python in a home, on NFS or on a data disk.
 
-    def _systemctl(self, *arguments: str) -> str:
-        done = self._call("systemctl", *arguments)
-        if done.returncode:
-            raise FleetError(f"`{' '.join(done.args)}` failed: {done.stderr.strip()}")
-        return done.stdout
-
-    def _call(self, program: str, *arguments: str) -> subprocess.CompletedProcess[str]:
-        scope = ["--user"] if self.of_user else []
-        # sudo and su do not say where the user's manager listens.
-        environment = {**os.environ, "XDG_RUNTIME_DIR": f"/run/user/{os.geteuid()}"}
-        return subprocess.run(
-            [program, *scope, *arguments], env=environment, capture_output=True, errors="replace", check=False
-        )
+        It may start env, which like any plain program runs unconfined, and so may start that Python.
+        """
+        is_startable = self.of_user or selinux.file_type(self.command[0]) in (None, "bin_t")
+        return [] if is_startable else ["/usr/bin/env"]

@@ -228,17 +228,6 @@ def test_a_sampler_that_needs_nvcc(machine, tmp_path):
     assert machine.problems() == {}
 
 
-def test_selinux_matters_only_to_a_container_with_a_label(machine, monkeypatch, tmp_path):
-    machine.only("selinux")
-    monkeypatch.setattr(system, "SELINUX_MODE", tmp_path / "enforce")
-    machine.plan["runtime"].update(kind="docker", engine_options=["--security-opt", "label=type:container_t"])
-    assert machine.problems() == {}
-    system.SELINUX_MODE.write_text("1")
-    assert "label=type:container_t, which may hide the GPUs" in machine.says("selinux")
-    machine.plan["runtime"]["engine_options"] = ["--security-opt=label=disable"]
-    assert machine.problems() == {}
-
-
 def test_docker_needs_the_container_toolkit(machine):
     machine.only("engine")
     machine.plan["runtime"].update(kind="docker", engine=None, install_engine=False)
