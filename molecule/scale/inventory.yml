@@ -3,6 +3,7 @@
 vllm_hosts:
   vars:
     ansible_become: true
+    ansible_ssh_timeout: 120  # fifty logins at once share this machine's few cores
     lab_packages: [gcc, libc6-dev, python3-dev, rsync]
     lab_gpus: {}
     lab_standin_server: true
