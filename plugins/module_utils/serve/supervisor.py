@@ -1,4 +1,4 @@
-"""What every supervisor offers. A new one subclasses this and joins the table in supervisors.py."""
+"""What every supervisor offers. docs/architecture.md says how to add one."""
 
 from __future__ import annotations
 

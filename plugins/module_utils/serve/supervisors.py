@@ -25,9 +25,4 @@ def supervisor_settings(plan: Mapping[str, Any], tools: Mapping[str, Any]) -> di
     common = {"kind": serve["supervisor"], "name": serve["name"], "user": plan["release"]["user"]}
     if host["is_root"] and plan["runtime"]["kind"] == "docker":
         common["as_root"] = True
-    if serve["supervisor"] != "systemd":
-        return {**common, **SUPERVISORS[serve["supervisor"]].own_settings(plan, tools)}
-    if host["systemd"] == "system":
-        return {**common, "scope": "system", "directory": "/etc/systemd/system"}
-    directory = f"{host['home']}/.config/systemd/user"
-    return {**common, "scope": "user", "directory": directory, "hostname": host["hostname"]}
+    return {**common, **SUPERVISORS[serve["supervisor"]].own_settings(plan, tools)}
