@@ -10,7 +10,9 @@ from ..errors import FleetError
 from ..weights.listing import parse_listing
 from ..weights.store import Manifest
 from .exchange import Exchange
-from .gather import Gathering, Lacking, clear_leftovers, directory_origin, require_room
+from .gather import Gathering, Lacking
+from .origins import directory_origin
+from .partials import clear_leftovers, require_room
 
 BOOKS = ".transfer"
 

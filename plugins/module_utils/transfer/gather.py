@@ -8,7 +8,7 @@ import secrets
 import shutil
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from enum import Enum, auto
@@ -16,11 +16,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from ..errors import FleetError
-from ..files import content_id, make_directory, nearest_existing
-from ..weights.listing import Entry, Listing, digest_of, size_of, some
+from ..files import make_directory
+from ..weights.listing import Listing, digest_of, size_of, some
 from ..weights.store import Manifest
 from .exchange import Exchange, Orders
-from .meter import amount
+from .origins import Origin
+from .partials import bytes_in, partial_file
 from .peers import RECOVERY_S, Peer, PeerError
 
 STREAMS = 8
@@ -30,13 +31,6 @@ POLL_S = 0.25
 # Files that share a link end together, and each host of a chain would wait for all of them. So a file starts when
 # those before it are about to end, or are so large or so slow that one stream is unlikely to fill the link.
 LOOKAHEAD_S, HEAD_START_S, HEAD_START_BYTES, SMALL_BYTES = 0.6, 5, 10**9, 1 << 20
-
-
-class Origin(NamedTuple):
-    """Where the files come from when no host has them. Nothing that it delivers is trusted."""
-
-    name: str
-    fetch: Callable[[str, Entry, Path], None] | None  # completes a partial file; None if the controller must bring it
 
 
 class Lacking(FleetError):
@@ -56,28 +50,6 @@ class Move(NamedTuple):
     name: str
     way: Peer | Way
     began: float
-
-
-def partial_file(incoming: Path, name: str, entry: Entry) -> Path:
-    return incoming / f"{content_id([name, entry.digest])}.part"
-
-
-def require_room(what: str, incoming: Path, needed: Listing, remedy: str) -> None:
-    need = sum(entry.size - (size_of(partial_file(incoming, name, entry)) or 0) for name, entry in needed.items())
-    free = shutil.disk_usage(nearest_existing(incoming)).free
-    if need > free:
-        place = incoming.parent.parent
-        raise FleetError(
-            f"{what} needs {amount(need)} more in {place}, which has {amount(free)} free. "
-            f"Free {amount(need - free)}, or {remedy}."
-        )
-
-
-def clear_leftovers(incoming: Path) -> None:
-    """Only partial files can be carried on."""
-    for leftover in incoming.glob("*"):
-        if leftover.is_dir():
-            shutil.rmtree(leftover)
 
 
 class Gathering:
@@ -165,7 +137,7 @@ class Gathering:
         if any(self._limit(move.way) for move in moves):  # one stream has the whole allowance
             return False
         names = [move.name for move in moves if now - move.began < HEAD_START_S]
-        young = [(self.missing[name].size, self._bytes_of(name)) for name in names]
+        young = [(self.missing[name].size, bytes_in(self._part(name))) for name in names]
         to_come = sum(size - done for size, done in young if size > SMALL_BYTES and done < HEAD_START_BYTES)
         return to_come * (now - (self.began or now)) <= self.exchange.meter.done * LOOKAHEAD_S
 
@@ -288,15 +260,8 @@ class Gathering:
     def _part(self, name: str) -> Path:
         return partial_file(self.incoming, name, self.missing[name])
 
-    def _bytes_of(self, name: str) -> int:
-        """An origin may work in a folder beside the partial file."""
-        part = self._part(name)
-        with suppress(FileNotFoundError):
-            return size_of(part) or sum(size_of(path) or 0 for path in part.with_suffix(".work").rglob("*"))
-        return 0
-
     def _bytes_done(self) -> int:
-        under_way = sum(self._bytes_of(move.name) for move in self.moving.values())
+        under_way = sum(bytes_in(self._part(move.name)) for move in self.moving.values())
         under_way += sum(self.missing[move.name].size for move in self.checking.values())
         return self.exchange.meter.total - sum(entry.size for entry in self.missing.values()) + under_way
 
@@ -314,15 +279,3 @@ def _consult(peer: Peer, digest: str, may_wait: bool) -> Peer | Way | None:
         return Way.PAUSE if offer and offer.paused else Way.WAIT
     peer.refresh(RECOVERY_S)
     return None
-
-
-def directory_origin(described: Mapping[str, Any]) -> Origin:
-    """A `directory` that this host sees, or one `on_controller`."""
-    directory = Path(described["directory"])
-
-    def fetch(name: str, entry: Entry, part: Path) -> None:
-        if not (directory / name).is_file():
-            raise FleetError(f"{directory} lacks {name}. Copy it there, or mount it, and run again.")
-        shutil.copyfile(directory / name, part)
-
-    return Origin(str(directory), None if described["on_controller"] else fetch)

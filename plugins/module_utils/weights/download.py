@@ -8,7 +8,9 @@ from pathlib import Path
 
 from ..errors import FleetError
 from ..files import make_directory
-from ..transfer.gather import Gathering, Lacking, Origin, clear_leftovers, directory_origin, require_room
+from ..transfer.gather import Gathering, Lacking
+from ..transfer.origins import Origin, directory_origin
+from ..transfer.partials import clear_leftovers, require_room
 from .contents import Unsound, check_model, tensor_names
 from .hub import Hub
 from .listing import Listing, parse_listing, select, some

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import random
 import shutil
-import ssl
 import sys
 import time
 from collections.abc import Callable
@@ -16,7 +15,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from ..errors import FleetError
-from ..runtime.settings import redact
+from ..transfer.partials import scratch_of
+from .hub_errors import gist, refusal, status_of
 from .listing import SHA256_DIGITS, Entry, Listing, check_listing, size_of
 from .request import Request, is_commit
 
@@ -112,12 +112,12 @@ class Hub:
 
     def _fetch_by_xet(self, commit: str, name: str, partial: Path) -> bool:
         """Xet has its own servers and its own TLS, which many proxies break while plain HTTPS works."""
-        scratch = partial.with_suffix(".work")
+        scratch = scratch_of(partial)
         try:
             Path(self._api.hf_hub_download(self.request.repo, name, revision=commit, local_dir=scratch)).rename(partial)
         except Exception as error:
             self._xet_failed = True
-            self.warnings[:] = [f"Xet failed ({_gist(error)}), so the download went on over plain HTTP."]
+            self.warnings[:] = [f"Xet failed ({gist(error)}), so the download went on over plain HTTP."]
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
         return partial.exists()
@@ -133,44 +133,17 @@ class Hub:
             except Exception as error:  # the client's HTTP library, and so its exceptions, vary with its version
                 if type(error) in (OSError, PermissionError) and getattr(error, "errno", None):
                     raise  # our disk, not the Hub
-                if refusal := self._refusal(error, revision, name):
-                    raise FleetError(refusal) from error
+                if message := refusal(error, self._client, endpoint, self.request, revision, name):
+                    raise FleetError(message) from error
                 if progress() > furthest:
                     failures, furthest = 0, progress()
                 if (pause_s := _pause(error, failures)) is None:
                     raise FleetError(
-                        f"Could not get {name or self.request.repo} from {endpoint}: {_gist(error)}. Check the host's "
+                        f"Could not get {name or self.request.repo} from {endpoint}: {gist(error)}. Check the host's "
                         "network, HTTPS_PROXY and the endpoint, then run again: the download carries on from here."
                     ) from error
                 time.sleep(pause_s)
                 failures += 1
-
-    def _refusal(self, error: Exception, revision: str, name: str | None) -> str | None:
-        """The message for an error that trying again will not mend."""
-        repo, endpoint, errors = self.request.repo, self._api.endpoint, self._client.errors
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        has_token = self.request.token or self._client.get_token()
-        token = "the token that was given may not read it" if has_token else "no token was given"
-        remedy = "give a token that may read it (model_weights_token, in the role)"
-        if isinstance(error, errors.OfflineModeIsEnabled):
-            return f"{repo} needs the Hub, and HF_HUB_OFFLINE is set on the host. Unset it, or adopt a copy offline."
-        if isinstance(error, errors.GatedRepoError):
-            return f"{repo} is gated, and {token}. Accept its terms at {endpoint}/{repo}, and {remedy}."
-        if isinstance(error, errors.RevisionNotFoundError):
-            return f"{repo} has no revision {revision}. Choose a branch, tag or commit from {endpoint}/{repo}."
-        if isinstance(error, errors.RepositoryNotFoundError):
-            return f"{endpoint} has no repository {repo}, or it is private and {token}. Check the name, or {remedy}."
-        if status in (401, 403):
-            return f"{endpoint} refused {repo} with HTTP {status}, and {token}. Check the name, or {remedy}."
-        if status == 404:
-            what = f"{name} in {repo}" if name else repo
-            return f"{endpoint} has no {what} at revision {revision}. Check the name, the revision and the endpoint."
-        if _is_untrusted(error):
-            return (
-                f"The TLS certificate of {endpoint} is not trusted: {_gist(error)}. If a proxy or mirror has its own "
-                "authority, point SSL_CERT_FILE at a bundle that holds it (model_weights_environment, in the role)."
-            )
-        return None
 
 
 class Paced:
@@ -191,21 +164,9 @@ class Paced:
 def _pause(error: Exception, failures: int) -> float | None:
     """None when it is time to give up. The jitter keeps streams and hosts from coming back together."""
     response: Any = getattr(error, "response", None)
-    status = getattr(response, "status_code", 0)
+    status = status_of(error)
     pauses = BUSY_PAUSES_S if status == 429 or status >= 500 else PAUSES_S
     if failures >= len(pauses):
         return None
     asked = response.headers.get("Retry-After", "") if status else ""
     return max(pauses[failures] * random.uniform(1, 1.25), min(int(asked), LONGEST_PAUSE_S) if asked.isdecimal() else 0)
-
-
-def _is_untrusted(error: BaseException | None) -> bool:
-    while error and not isinstance(error, ssl.SSLCertVerificationError):
-        error = error.__cause__ or error.__context__
-    return error is not None
-
-
-def _gist(error: Exception) -> str:
-    if status := getattr(getattr(error, "response", None), "status_code", None):
-        return f"HTTP {status}"
-    return redact(str(error).strip() or type(error).__name__, {}).splitlines()[0].rstrip(".")
