@@ -34,6 +34,11 @@ def failure_name(deployment: Deployment, current: Deployment | None) -> str:
     return f"{release_id} with launch {deployment.get('launch_settings')}"
 
 
+def health_port(deployment: Deployment) -> int | None:
+    """None without a gateway, and in a deployment that was stored before there were any."""
+    return (deployment.get("watch") or {}).get("health_port")
+
+
 def _in_use(value: Any) -> Any:
     """Less what is null or false, so that a field that a later release adds restarts nobody who does not use it."""
     if isinstance(value, dict):

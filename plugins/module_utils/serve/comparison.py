@@ -8,7 +8,7 @@ from typing import Any
 
 from ..layout import Layout
 from ..lease import guard_lease
-from ..state import Deployment, State
+from ..state import Deployment, State, health_port
 from ..verify.report import is_in_service
 from .service import Service, installed_services, read_or_none
 from .starts import Start
@@ -61,9 +61,8 @@ def standing_of(layout: Layout, state: State, restart: bool) -> dict[str, bool]:
 
 def _moves(old: Deployment, new: Deployment) -> bool:
     """Whether a gateway that knows the old server would lose the new one."""
-    health_ports = [(deployment.get("watch") or {}).get("health_port") for deployment in (old, new)]
     moved = any(old["launch"][name] != new["launch"][name] for name in ("host", "port", "key_file"))
-    return moved or health_ports[0] not in (None, health_ports[1])
+    return moved or health_port(old) not in (None, health_port(new))
 
 
 def _diff(name: str, before: str, after: str) -> dict[str, str]:

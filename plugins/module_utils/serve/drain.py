@@ -10,7 +10,7 @@ from typing import Any
 from ..layout import Layout
 from ..lease import guard_lease, holds, new_lease
 from ..metrics import in_flight
-from ..state import Deployment, State, locked
+from ..state import Deployment, State, health_port, locked
 from ..verify.client import Client, NoAnswer
 from .service import installed_services
 from .starts import Start
@@ -34,7 +34,7 @@ def drain(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
         state.write(layout)
     if state.active is None or state.active["launch"].get("follows"):
         return {"changed": True}
-    if (state.active.get("watch") or {}).get("health_port"):
+    if health_port(state.active):
         time.sleep(GATEWAY_NOTICE_S)
     start = Start.read(layout)
     if _wait_until_idle(state.active, start.node if start else None, timeout_s):

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..errors import FleetError
 from ..files import make_directory, write_atomically
 from ..layout import Layout
-from ..state import Deployment, State, fingerprint
+from ..state import Deployment, State, fingerprint, health_port
 from . import starts
 from .launcher_files import launcher_files
 from .supervisors import supervisor_of
@@ -42,7 +42,7 @@ class Service:
             return "the release changed"
         if start.fingerprint != fingerprint(self.deployment):
             return "the address, key, environment or supervisor changed"
-        if (self.deployment.get("watch") or {}).get("health_port") and not start.can_watch:
+        if health_port(self.deployment) and not start.can_watch:
             return "the running launcher is older than the health port, which the gateway needs"
         if self.supervisor.config_path in self.stale_files():
             return f"{self.supervisor.config_path} differs from the plan"

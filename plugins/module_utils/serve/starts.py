@@ -34,7 +34,7 @@ class Start:
     launcher_started: int
     session: int | None = None
     outcome: str | None = None  # "stopped", "died", "hung" or one of FINAL; None while it runs
-    exit_status: int | None = None
+    exit_status: int | None = None  # for whoever reads the file, as in a diagnosis
     deaths: list[float] = field(default_factory=list)
     cause: str | None = None  # why the launcher itself ended the server
     can_watch: bool = False  # whether this launcher has the health port and the watchdog

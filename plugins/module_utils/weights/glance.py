@@ -16,7 +16,7 @@ from .agreement import agreed_commit, history
 from .hub import Hub, NoClient
 from .listing import describe
 from .request import Request, is_commit
-from .snapshot import ensure, settle
+from .snapshot import ensure, known_commit, settle
 from .store import Store
 
 
@@ -54,7 +54,7 @@ def glance(request: Request, may_ask_hub: bool = False) -> dict[str, Any]:
     store, hub = Untouchable(request, check_mode=False), Hub(request)
     pins = store.pins()
     pinned = pins.get(request.ref)
-    revision = request.commit or (None if request.update else pinned) or (source.commit() if source else None)
+    revision = known_commit(request, pinned, source)
     if not revision and not source and request.offline and not request.update:
         revision = pins.get(request.pin_name("content"))
     if not source and revision:

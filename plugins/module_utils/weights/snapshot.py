@@ -27,10 +27,15 @@ def stage(params: Mapping[str, Any], exchange: Exchange) -> dict[str, Any]:
     return settle(request, Store(request, False, exchange), Hub(request, lambda: exchange.limit_mbit))
 
 
+def known_commit(request: Request, pinned: str | None, source: Source | None) -> str | None:
+    """The commit, if it can be named without the Hub."""
+    return request.commit or (None if request.update else pinned) or (source.commit() if source else None)
+
+
 def settle(request: Request, store: Store, hub: Hub, resolve_only: bool = False) -> dict[str, Any]:
     source = Source(request, request.source) if request.source else None
     pinned = store.pins().get(request.ref)
-    commit = request.commit or (None if request.update else pinned) or (source.commit() if source else None)
+    commit = known_commit(request, pinned, source)
     try:
         if not commit and not (source and request.offline):
             commit = hub.resolve()
