@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import pwd
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from ..errors import FleetError
@@ -62,7 +63,8 @@ class Service:
         # Only a launcher that was killed outright leaves anything for these two.
         for step in self.deployment["launch"]["steps"]:
             if step["stop"]:
-                subprocess.run(step["stop"], capture_output=True, check=False)
+                with suppress(FileNotFoundError):  # the engine has been removed
+                    subprocess.run(step["stop"], capture_output=True, check=False)
         starts.kill_leftovers(self.layout)
 
     def make_way_for(self, successor: Service) -> None:

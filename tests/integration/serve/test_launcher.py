@@ -92,3 +92,12 @@ def test_compile_caches_last_as_long_as_their_release_is_in_the_state(host):
     host.serve(vllm_serve_options={"max_num_seqs": 3}, vllm_serve_restart=True)
     assert [host.layout.cache(release).exists() for release in releases] == [False, True, True]
     assert (host.layout.cache(releases[2]) / "kernel").exists()
+
+
+def test_a_host_that_has_lost_its_engine_can_still_be_uninstalled(host):
+    host.start()
+    state = host.state
+    state.trial["launch"]["steps"][-1]["stop"] = [str(host.root / "docker"), "rm", "--force", "vllm"]
+    state.write(host.layout)
+    assert host.uninstall()["changed"]
+    assert not host.layout.home.exists()
