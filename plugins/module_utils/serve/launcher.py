@@ -75,9 +75,9 @@ class Launcher:
         """Fit the launch to a machine that the plan could not see, or refuse that machine."""
 
     def _run_and_watch(self) -> None:
-        if not self.launch.get("follows"):  # a follower has no HTTP server to watch
-            for watcher in (self.watchdog, Readiness(self.server, self._obstacle)):
-                threading.Thread(target=watcher.run, daemon=True).start()
+        threading.Thread(target=self.watchdog.run, daemon=True).start()
+        if self.server.answers:
+            threading.Thread(target=Readiness(self.server, self._obstacle).run, daemon=True).start()
         for step in self.launch["steps"]:
             try:
                 status = self._run(step)

@@ -19,6 +19,7 @@ def watch_of(state: State, running: str) -> dict[str, int | None]:
 class Supervised:
     def __init__(self, layout: Layout, deployment: Deployment, say: Callable[[str], None]) -> None:
         self.deployment = deployment
+        self.answers = not deployment["launch"].get("follows")  # a replica's follower has GPUs, and no HTTP server
         self._layout, self._fingerprint, self._say = layout, fingerprint(deployment), say
         self._watch = deployment.get("watch") or {}
         self._warnings: set[str] = set()

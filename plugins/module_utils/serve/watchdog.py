@@ -78,7 +78,8 @@ class Watchdog:
                 continue
             if time.monotonic() - xids_read_at >= min(XID_POLL_S, timeout_s):
                 self.verdict, xids_read_at = self._hardware_fault(), time.monotonic()
-            self.verdict = self.verdict or self._hang(client, progress, timeout_s)
+            if self._server.answers:
+                self.verdict = self.verdict or self._hang(client, progress, timeout_s)
             time.sleep(min(PROBE_AFTER * timeout_s, LONGEST_POLL_S))
 
     def last_word(self) -> Verdict | None:

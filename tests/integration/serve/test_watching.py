@@ -163,6 +163,16 @@ def test_a_hardware_xid_on_our_gpu_keeps_the_server_down(host, kernel_log, dies)
     assert host.serve(vllm_serve_restart=True)["restart"]
 
 
+def test_a_replicas_follower_watches_its_own_gpus(host, kernel_log):
+    kernel_log("10", 13)
+    params = host.params(vllm_serve_watchdog_timeout=5, vllm_serve_options={"tensor_parallel_size": 2})
+    params["plan"]["replica"]["leads"] = False
+    switch.start(params, False)
+    kernel_log("20", 79)
+    wait_for(lambda: report(host)["health"] == "hardware fault" and not server_pids(host.layout))
+    assert "GPU 0000:20:00" in report(host)["cause"]
+
+
 def test_status_says_what_the_watchdog_cannot_see(host, kernel_log):
     host.serve(vllm_serve_watchdog_timeout=5, vllm_serve_options={"disable_log_stats": True})
     wait_for(lambda: "Hangs go unnoticed" in (report(host)["warnings"] or ""))
