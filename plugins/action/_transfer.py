@@ -23,6 +23,7 @@ from ..module_utils.layout import Layout
 from ..module_utils.lease import is_dead
 from ..module_utils.runtime.packages import will_install
 from ..module_utils.runtime.store import require_space
+from ..module_utils.transfer import settings
 from ..module_utils.transfer.chain import errands, neighbours
 from ..module_utils.transfer.steps import REPORT_S, is_settled
 from ..plugin_utils.action import ModuleFailed, plain
@@ -191,12 +192,7 @@ class ActionModule(SteppedAction):
 
     @property
     def limit_mbit(self) -> float | None:
-        limit = float(self._setting("limit_mbit") or 0)
-        if not 0 <= limit < float("inf"):
-            raise FleetError(
-                f"fleet_transfer_limit_mbit is {limit:g}. It must be a positive number, or 0 for no limit."
-            )
-        return limit or None
+        return settings.limit_mbit(self._setting("limit_mbit"))
 
     def _setting(self, name: str) -> Any:
         ours = plain(self.variables["vllm_release_plan"]["transfer"][name])
@@ -207,14 +203,11 @@ class ActionModule(SteppedAction):
 
     def _joining(self) -> dict[str, Any]:
         plan = self.variables["vllm_release_plan"]
-        port = int(self._setting("port") or 0)
-        if not 0 <= port <= 65535:
-            raise FleetError(f"fleet_transfer_port is {port}. It must be a port number, at most 65535.")
         return {
             "run": self.ticket,
             "listens": boolean(self._setting("listen")) and not self.cargo.get("alone"),
             "interface": self._setting("interface"),
-            "port": port,
+            "port": settings.port(self._setting("port")),
             "limit_mbit": self.limit_mbit,
             "known_as": self.known_as,
             "home": None if self.is_guest else str(Layout.of(plan).home),

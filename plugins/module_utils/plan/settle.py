@@ -8,6 +8,7 @@ from typing import Any
 from ..containers.support import check_combination
 from ..errors import FleetError
 from ..runtime.origins import check_origins
+from ..transfer import settings as transfer_settings
 from ..verify.acceptance import check_acceptance
 from . import serving
 from .replicas import membership
@@ -35,5 +36,6 @@ def settle(merged: Mapping[str, Any], survey: Mapping[str, Any], api_key: str | 
         raise FleetError("vllm_serve_api_key must fit an HTTP header: ASCII letters, digits and signs, with no space.")
     plan["serve"] = serving.settle(plan, has_key=bool(api_key))
     check_combination(plan)
+    transfer_settings.check(plan["transfer"])
     check_acceptance(plan["verify"], plan["serve"]["options"].get("max_model_len"))
     return plan

@@ -6,6 +6,8 @@ from ansible_collections.glm_fleet.ampere.plugins.module_utils.transfer.network 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support import make_plan
+
 
 @given(st.dictionaries(st.text(min_size=1, max_size=3), st.booleans(), max_size=6), st.integers(1, 3))
 def test_every_host_knows_all_others_and_no_two_wait_for_each_other(holds, files):
@@ -59,3 +61,9 @@ def test_loopback_is_used_only_when_chosen():
 def test_all_interfaces_at_once_cannot_be_chosen():
     with pytest.raises(FleetError, match=r"Choose from lo \(127.0.0.1\)"):
         choose_address("0.0.0.0", "")
+
+
+@pytest.mark.parametrize(("name", "value"), [("fleet_transfer_port", 70000), ("fleet_transfer_limit_mbit", -1)])
+def test_the_plan_refuses_a_number_that_no_transfer_could_use(tmp_path, name, value):
+    with pytest.raises(FleetError, match=f"{name} is {value}"):
+        make_plan(tmp_path, **{name: value})
