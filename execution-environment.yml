@@ -13,7 +13,7 @@ dependencies:
   ansible_runner:
     package_pip: ansible-runner~=2.4.0
   python:
-    - cryptography<51  # later ones make ansible-core 2.19 print a deprecation warning
+    - cryptography<51  # later ones make ansible-core print a deprecation warning
   galaxy:
     collections:
       - name: archives/glm_fleet-ampere-0.3.0.tar.gz
@@ -24,5 +24,6 @@ additional_build_files:
 additional_build_steps:
   append_final:
     # As in ansible.cfg, which an installed collection does not bring.
-    - ENV ANSIBLE_PIPELINING=true ANSIBLE_FORKS=50 ANSIBLE_CALLBACK_RESULT_FORMAT=yaml ANSIBLE_PYTHON_INTERPRETER=auto_silent
+    - ENV ANSIBLE_PIPELINING=true ANSIBLE_FORKS=50 ANSIBLE_TIMEOUT=30
+    - ENV ANSIBLE_CALLBACK_RESULT_FORMAT=yaml ANSIBLE_PYTHON_INTERPRETER=auto_silent
     - ENV ANSIBLE_SSH_ARGS="-o ControlMaster=auto -o ControlPersist=60s -o ServerAliveInterval=30"

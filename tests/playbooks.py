@@ -1,6 +1,7 @@
 """ansible-playbook, for every test that runs it."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ CHECKOUT = Path(__file__).parent.parent
 # What runs the modules. `make test-versions` names the oldest that hosts may have.
 HOST_PYTHON = os.environ.get("HOST_PYTHON", sys.executable)
 LOCAL = {"ansible_connection": "local", "ansible_python_interpreter": HOST_PYTHON}
+DEPRECATION = re.compile("deprecation ?warning", re.IGNORECASE)  # Ansible's, and Python's
 
 
 def playbook(*arguments, cwd=CHECKOUT, programs=None, **environment):
@@ -24,5 +26,5 @@ def playbook(*arguments, cwd=CHECKOUT, programs=None, **environment):
         check=False,
     )
     done.output = done.stdout + done.stderr
-    assert "DEPRECATION WARNING" not in done.output, done.stderr
+    assert not DEPRECATION.search(done.output), done.stderr
     return done

@@ -1,6 +1,8 @@
 import os
 import subprocess
 
+from tests.playbooks import DEPRECATION
+
 
 def run(*argv, cwd, **environment):
     """With none of the caller's settings for Ansible. Gives both streams."""
@@ -16,5 +18,5 @@ def run(*argv, cwd, **environment):
         check=False,
     )
     assert done.returncode == 0, done.stdout
-    assert "DEPRECATION WARNING" not in done.stdout
+    assert not DEPRECATION.search(done.stdout), done.stdout
     return done.stdout
