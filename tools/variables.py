@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from plugins.module_utils.plan.layers import ROLES
-from plugins.plugin_utils.settings import ROLES_DIRECTORY, role_specs
+from plugins.plugin_utils.settings import ROLES_DIRECTORY, is_secret, role_specs
 
 PAGE = Path(__file__).parent.parent / "docs" / "variables.md"
 INTRODUCTION = """\
@@ -28,19 +28,19 @@ def described(spec: dict[str, Any]) -> str:
     return re.sub(r"\b[CEMOPV]\((.*?)(#\w+)?\)", r"`\1`", " ".join(paragraphs))
 
 
-def row(variable: str, spec: dict[str, Any]) -> str:
+def row(role: str, name: str, spec: dict[str, Any]) -> str:
     meaning = described(spec).replace("|", r"\|")
     kind = ", ".join(f"`{choice}`" for choice in spec.get("choices", ())) or spec["type"]
     default = spec.get("default")
     shown = "" if default in (None, [], {}) else f"`{default if isinstance(default, str) else json.dumps(default)}`"
-    return f"| `{variable}` | {kind}{', secret' if spec.get('no_log') else ''} | {shown} | {meaning} |\n"
+    return f"| `{role}_{name}` | {kind}{', secret' if is_secret(role, name) else ''} | {shown} | {meaning} |\n"
 
 
 def reference() -> str:
     page = INTRODUCTION
     for role in dict.fromkeys([*ROLES.values(), *sorted(path.name for path in ROLES_DIRECTORY.iterdir())]):
         page += f"\n## {role}\n\n| Variable | Type | Default | Meaning |\n|---|---|---|---|\n"
-        page += "".join(row(f"{role}_{name}", spec) for name, spec in role_specs(role).items())
+        page += "".join(row(role, name, spec) for name, spec in role_specs(role).items())
     return page
 
 

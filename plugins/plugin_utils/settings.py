@@ -15,6 +15,8 @@ from ..module_utils.errors import FleetError, suggestion
 from ..module_utils.plan.layers import FACTS, ROLES, Layer, check_sections, merge, profile_layers
 
 ROLES_DIRECTORY = Path(__file__).parents[2] / "roles"
+# Their specs lack no_log: with it, ansible-core 2.22 masks each value in all output, even the 1 of PIP_NO_INDEX.
+MAY_HOLD_SECRETS = ("fleet_schedule_environment", "model_weights_environment", "vllm_runtime_environment")
 
 
 @cache
@@ -22,6 +24,10 @@ def role_specs(role: str) -> dict[str, Any]:
     """A role's options, less its prefix."""
     options = _load(ROLES_DIRECTORY / role / "meta/argument_specs.yml")["argument_specs"]["main"]["options"]
     return {name.removeprefix(f"{role}_"): spec for name, spec in options.items()}
+
+
+def is_secret(role: str, name: str) -> bool:
+    return bool(role_specs(role)[name].get("no_log")) or f"{role}_{name}" in MAY_HOLD_SECRETS
 
 
 def specs(section: str) -> dict[str, Any]:
@@ -56,17 +62,15 @@ def merged_settings(variables: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     recipe = _library("vllm_runtime/files/recipes")[merge([defaults, *profile, inventory])["runtime"]["recipe"]]
     merged = merge([defaults, *profile, _typed(recipe), inventory])
     merged["release"]["profile"] = "custom" if isinstance(chosen, Mapping) else chosen
-    for section in ROLES:
-        merged[section] = {
-            name: value for name, value in merged[section].items() if not specs(section)[name].get("no_log")
-        }
+    for section, role in ROLES.items():
+        merged[section] = {name: value for name, value in merged[section].items() if not is_secret(role, name)}
     return merged
 
 
 def _refuse_secrets(profile: Layer) -> None:
     for section, role in ROLES.items():
         for name in profile.get(section, {}):
-            if specs(section)[name].get("no_log"):
+            if is_secret(role, name):
                 raise FleetError(f"The profile sets {section}.{name}, which may be secret. Set {role}_{name} instead.")
 
 
@@ -94,7 +98,7 @@ def _as_type(role: str, name: str, value: Any) -> Any:
         value = value.strip()
     result = ArgumentSpecValidator({variable: spec}).validate({variable: value})
     if result.error_messages:
-        found = "has the wrong form" if spec.get("no_log") else f"is {value!r}"
+        found = "has the wrong form" if is_secret(role, name) else f"is {value!r}"
         wanted = f"one of {', '.join(spec['choices'])}" if "choices" in spec else KINDS[spec["type"]]
         raise FleetError(f"{variable} {found}. It must be {wanted}.")
     typed = result.validated_parameters[variable]

@@ -42,7 +42,6 @@ argument_specs:
         description: Environment variables for the runs and for installing ansible-runner, such as a proxy or a mirror.
         type: dict
         default: {}
-        no_log: true
       fleet_schedule_textfile_directory:
         description: The directory of node_exporter's textfile collector. Unset, the metrics lie beside the summary.
         type: path

@@ -56,4 +56,3 @@ argument_specs:
       model_weights_environment:
         description: Environment variables for the download, such as E(HTTPS_PROXY) or E(SSL_CERT_FILE).
         type: dict
-        no_log: true

@@ -112,4 +112,3 @@ argument_specs:
             C(PIP_FIND_LINKS) with C(PIP_NO_INDEX) for a wheelhouse.
           - They may hold credentials. They never reach the server, and changing them rebuilds nothing.
         type: dict
-        no_log: true
