@@ -7,6 +7,7 @@ vllm_hosts:
   vars:
     lab_gpus: {}
     lab_standin_server: true
+    lab_standin_runtime: true
     vllm_runtime_recipe: stock
     vllm_runtime_prebuilt: /opt/standin/bin/python
     vllm_serve_batch_size: 2
