@@ -25,3 +25,25 @@ releases:
       bugfixes:
         - Pipeline stages begin on a layer that owns an indexer, and MTP with a pipeline is refused before the start.
     release_date: "2026-12-25"
+  0.3.0:
+    changes:
+      release_summary: An installable collection, other distributions, and a fleet of a hundred.
+      major_changes:
+        - The collection installs from its archive or from git, and has an execution environment for AWX.
+        - Ubuntu, RHEL and its rebuilds are provided for, with SELinux enforcing. Only Debian is tested.
+      minor_changes:
+        - Every recipe but ``stock`` gets a new runtime, as does the Ray variant, so their servers restart once.
+        - New preflight checks ``glibc``, ``noexec`` and ``apparmor`` can refuse a host, and ``fapolicyd`` and ``firewalld`` warn.
+        - Podman before 4.1 with GPUs, HAProxy 1.8, and a gateway's ports that SELinux denies are refused.
+        - Bad gateway and transfer variables are refused before staging.
+        - A mistyped variable is also reported on gateways and for the schedule.
+        - The playbook ``bundle`` shows its progress. The image in an earlier release's bundle is served as it is.
+        - The playbook ``uninstall`` ends the host's transfers. A replica's followers watch for Xids.
+        - Tables and the summary are readable with Ansible's default output.
+        - The patcher's own command is ``fleet.patching.command``, as Galaxy refuses a ``__main__.py``.
+      bugfixes:
+        - On ansible-core 2.22, a short value in a download's environment no longer hides that text in all output.
+        - The headers of a Python from the deadsnakes archive are found.
+        - Two hosts that share a root can prune at once.
+        - A host whose container engine was removed can be stopped and uninstalled.
+    release_date: "2026-12-25"
