@@ -23,5 +23,6 @@ subprocess.run([sys.executable, "-m", "ensurepip"], check=True)
 subprocess.run([sys.executable, "-m", "pip", "install", *(word for word in sys.argv if "==" in word)], check=True)
 SCRIPT
 
+for settings in .config .pip; do ln -sfn "$HOME/$settings" "$directory/$settings"; done  # pip's, such as a mirror
 cd "$copy"
 HOME=$directory exec ansible-test sanity "$@"

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..addresses import with_port
+from ..diagnosis.redaction import without
 from ..errors import FleetError
 from ..files import write_atomically
 from ..layout import Layout
@@ -45,8 +46,10 @@ def measure(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     else:
         url, key = params["url"], (params["api_key"] or "").strip()
     before = _finished(client) if direct else None
-    raw = _bench(layout, deployment, arguments(point, release, client.model, url), key, params)
-    found = figures(raw, point)
+    try:
+        found = figures(_bench(layout, deployment, arguments(point, release, client.model, url), key, params), point)
+    except FleetError as error:  # it goes into the report, and an endpoint may echo the key
+        raise FleetError(without(str(error), [key or ""])) from None
     after = _finished(client) if direct else None
     about = {
         "model": release["model"]["repo"],

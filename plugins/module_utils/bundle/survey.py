@@ -68,11 +68,13 @@ def _directory(plan: Mapping[str, Any]) -> Path:
 
 def _image_of_another_release(plan: Mapping[str, Any], build: Build, parts: list[Part]) -> str | None:
     """The request of the bundle's image for this inventory, if other code of ours went into it than we have now."""
-    holding = plan["runtime"]["kind"] != "venv" and stage.look(plan, build, {}, check_mode=True).get("holding")
+    if plan["runtime"]["kind"] == "venv" or not build.files:
+        return None
+    holding = stage.look(plan, build, {}, check_mode=True).get("holding")
     if not holding or holding["image"]:
         return None
     want, choices = wants.for_image(plan, holding["request"]), wants.image_choices(plan, build)
-    # Release 0.2.0 noted no choices.
+    # Release 0.2.0 noted no choices. The image must still pass this build's checks.
     alike = [part for part in parts if part.get("about") == want.words and part.get("choices", choices) == choices]
     return str(alike[0]["request"]) if len(alike) == 1 and alike[0]["request"] != holding["request"] else None
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from ..containers.support import base_image
 from ..files import content_id
 from ..runtime.description import STEPS_PACKAGE, Build
 from ..runtime.interpreters import FOR_VLLM
@@ -53,7 +54,8 @@ def for_image(plan: Mapping[str, Any], request: str) -> Want:
 
 def image_choices(plan: Mapping[str, Any], build: Build) -> str:
     """Names what the inventory chose of an image. Its request also covers our own code, which releases change."""
-    chosen = {name: plan["runtime"][name] for name in ("kind", "recipe", "base_image", "ray")}
+    chosen = {name: plan["runtime"][name] for name in ("kind", "recipe", "ray", "base_wheel")}
+    chosen.update(base=base_image(plan), vllm=build.vllm)
     overlay = build.files.get(f"{STEPS_PACKAGE}/overlay.json")
     return content_id({**chosen, "from": build.fetched_from, "overlay": overlay})
 

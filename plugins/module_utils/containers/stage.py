@@ -39,7 +39,7 @@ def look(
     if plan["runtime"]["prebuilt"]:
         identity = found and shop.identify(plan["runtime"]["prebuilt"], may_pull=not check_mode)
         return _adopt(shop, build, identity, given, check_mode)
-    request = request or _request(plan, build)
+    stands_in, request = bool(request), request or _request(plan, build)
     image = next(iter(images.held(shop, request)), None) if found else None
     if not image:
         runtime = {**images.as_runtime(shop, request, base_image(plan)), "present": False}
@@ -47,6 +47,8 @@ def look(
     runtime = images.as_runtime(shop, image.id, shop.reference(image))
     if not check_mode:
         images.try_out(shop, runtime)
+        if stands_in:
+            _check(runtime, build, plan)
     holding = {"request": request, "image": asdict(image), "serves": image.id == images.served_id(shop.layout)}
     return {"changed": False, "runtime": {**runtime, "present": True}, "holding": holding}
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import grp
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -91,9 +92,9 @@ def _apply(params: Params, check_mode: bool) -> dict[str, Any]:
         "changed": bool(stale or exposed or routes != known or loaded != label or not SERVICE.is_enabled()),
         "diff": [_diff(path, text) for path, text in stale.items()],
     }
-    # Only new ports are judged: those in use may work by a policy of the site's own.
+    # Only new ports are judged: those that were configured may work by a policy of the site's own.
+    host.refuse_if_denied({*map(int, ports), *_ports_of(routes)} - _configured_ports() - _ports_of(known))
     opening = {int(port) for port in set(ports) - set(loaded[1:])}
-    host.refuse_if_denied(opening | (_ports_of(routes) - _ports_of(known)))
     for port in [*opening, 0]:
         host.refuse_if_taken(settings["host"], port)
     result["warnings"] = [*warnings, *host.firewall_warnings(opening)]
@@ -112,6 +113,12 @@ def _check_host() -> None:
     existing = _read(Path(SERVICE.show("FragmentPath") or UNIT))
     if existing is not None and not existing.startswith(MARKER):
         raise FleetError(f"{UNIT.name} is masked, or was not written by this collection. Unmask, rename or remove it.")
+
+
+def _configured_ports() -> set[int]:
+    """Its own, from the label on disk, which outlasts the process."""
+    label = re.search(r"^    description \w+((?: \d+)+)$", _read(DIRECTORY / haproxy.CONFIG) or "", re.MULTILINE)
+    return set(map(int, label[1].split())) if label else set()
 
 
 def _ports_of(routes: list[Route]) -> set[int]:

@@ -51,6 +51,13 @@ def test_haproxy_is_installed_with_the_familys_own_program(system, converge, rel
     assert system.calls[-1].startswith(f"{program} install -y") and " haproxy" in system.calls[-1]
 
 
+def test_a_stopped_gateway_keeps_the_port_that_it_was_configured_with(system, monkeypatch):
+    monkeypatch.setattr(service, "DIRECTORY", system.folder)
+    assert service._configured_ports() == set()
+    (system.folder / "haproxy.cfg").write_text("defaults\n\nglobal\n    description 0123456789ab 8000 8405\n")
+    assert service._configured_ports() == {8000, 8405}
+
+
 def test_ports_that_selinux_denies_are_refused_with_the_ways_out(system, converge):
     system.selinux(1, haproxy_connect_any=0)
     with pytest.raises(FleetError, match=r"port 8000, 8001\. Run `sudo setsebool -P haproxy_connect_any on`"):

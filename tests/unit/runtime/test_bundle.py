@@ -172,6 +172,9 @@ def test_a_sif_is_copied_out_of_the_bundle_and_then_counts_as_held(gap, site):
     gap.added.files["backend.py"] = "# a later release of the collection"
     request = gap.survey()["supplies"]["image_request"]
     assert stage.look(gap.plan(), gap.build(), {}, True, request)["runtime"] == runtime
+    site.program("apptainer", 'case "$*" in *--version*) echo apptainer version 1.4.5;; *pass*) ;; *) exit 1;; esac')
+    with pytest.raises(FleetError, match="failed its import checks"):
+        stage.look(gap.plan(), gap.build(), {}, False, request)
     with pytest.raises(FleetError, match="lacks the singularity image"):
         gap.survey(vllm_runtime_base_image="another/base:1")
 

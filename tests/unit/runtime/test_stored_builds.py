@@ -74,6 +74,8 @@ def test_its_image_still_serves_once_our_own_code_has_changed(look, site):
     same, later = look(**as_sif)["supplies"], look(files={"backend.py": "# changed"}, **as_sif)["supplies"]
     assert (same["image_request"], later["image_request"]) == (None, "8edf304a56fe")
     assert later["parts"] == same["parts"]
+    with pytest.raises(FleetError, match="lacks the singularity image"):  # with no code of ours in it
+        look(vllm_runtime_base_image="another/base:1", **as_sif)
 
 
 @pytest.mark.parametrize(
