@@ -24,6 +24,7 @@ build_ignore:
   - collections
   - context
   - execution-environment.yml
+  - inventories/*/.*
   - molecule
   - pyproject.toml
   - requirements

@@ -33,16 +33,19 @@ releases:
         - Ubuntu, RHEL and its rebuilds are provided for, with SELinux enforcing. Only Debian is tested.
       minor_changes:
         - Every recipe but ``stock`` gets a new runtime, as does the Ray variant, so their servers restart once.
-        - New preflight checks ``glibc``, ``noexec`` and ``apparmor`` can refuse a host, and ``fapolicyd`` and ``firewalld`` warn.
+        - New preflight checks ``glibc``, ``noexec``, ``apparmor`` and ``slurm`` can refuse a host, and ``fapolicyd`` and ``firewalld`` warn.
         - Podman before 4.1 with GPUs, HAProxy 1.8, and a gateway's ports that SELinux denies are refused.
         - Bad gateway and transfer variables are refused before staging.
-        - A mistyped variable is also reported on gateways and for the schedule.
+        - A mistyped variable is also reported on gateways and for the schedule, as is a mistyped group. A run ends with the gateways' URLs.
         - The playbook ``bundle`` shows its progress. The image in an earlier release's bundle is served as it is.
         - The playbook ``uninstall`` ends the host's transfers. A replica's followers watch for Xids.
         - Tables and the summary are readable with Ansible's default output.
         - The patcher's own command is ``fleet.patching.command``, as Galaxy refuses a ``__main__.py``.
       bugfixes:
         - On ansible-core 2.22, a short value in a download's environment no longer hides that text in all output.
+        - A variable whose lookup fails is named, and no other variable's value is printed with it.
+        - An inventory with no ``vllm_hosts`` is refused under ``--limit`` too.
+        - A profile's file can extend another.
         - The headers of a Python from the deadsnakes archive are found.
         - Two hosts that share a root can prune at once.
         - A host whose container engine was removed can be stopped and uninstalled.

@@ -19,3 +19,11 @@
 
 - name: Roll out
   ansible.builtin.import_playbook: parts/rollout.yml
+
+- name: Say where clients go
+  hosts: "{{ 'vllm_gateways' if 'vllm_gateways' in groups else '!all' }}"
+  gather_facts: false
+  tasks:
+    - name: Show the gateway's address
+      glm_fleet.ampere._show:
+        msg: "url for clients: {{ _vllm_gateway_service.url }}"

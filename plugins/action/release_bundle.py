@@ -48,7 +48,7 @@ class ActionModule(Action):
     def _download(self, plan: Plan) -> Result:
         directory, weights = directory_of(plan), plan["weights"]
         names = ("model_weights_token", "model_weights_environment")  # secret, and so not in the plan
-        token, environment = plain(self._templar.template([self.variables.get(name) for name in names]))
+        token, environment = map(self.values(names).get, names)
         arguments = {
             **{name: weights[name] for name in ("repo", "revision", "update", "deep_check", "include", "exclude")},
             "endpoint": weights["endpoint"],

@@ -11,7 +11,7 @@ from ..module_utils.errors import FleetError
 from ..module_utils.lease import identify_run
 from ..module_utils.plan.replicas import membership, refuse_if_split, replica_name, replicas
 from ..module_utils.plan.settle import locate, settle
-from ..plugin_utils.action import Action, plain, run_directory
+from ..plugin_utils.action import Action, run_directory
 from ..plugin_utils.once import once
 from ..plugin_utils.settings import merged_settings, variable_names
 from ..plugin_utils.spelling import report_mistyped
@@ -21,8 +21,7 @@ class ActionModule(Action):
     def act(self, task_vars: dict[str, Any]) -> dict[str, Any]:
         if "vllm_release_plan" not in task_vars:
             report_mistyped(task_vars)
-        given = {name: task_vars[name] for name in variable_names() if name in task_vars}
-        variables = plain(self._templar.template(given))
+        variables = self.values(variable_names())
         settings = merged_settings(variables)
         settings["replica"] = replica = _replica(replica_name(variables), task_vars)
         settings["fleet"] = {"has_gateway": bool(task_vars["groups"].get("vllm_gateways"))}

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from ansible.errors import AnsibleError
 
 from ..module_utils.diagnosis.redaction import SECRET_NAME, redact, secrets_in, without
 from ..module_utils.diagnosis.verdict import verdict
+from ..module_utils.errors import FleetError
 from ..plugin_utils import archive
-from ..plugin_utils.action import Action, plain, run_directory
+from ..plugin_utils.action import Action, run_directory
 
 COLLECTION = Path(__file__).parents[2]
 
@@ -55,8 +55,8 @@ class ActionModule(Action):
             if name.startswith(("vllm_", "model_weights_")) and (
                 SECRET_NAME.search(name) or name.endswith(("_environment", "_options", "_endpoint"))
             ):
-                with suppress(AnsibleError):  # a secret that cannot be opened must not cost the diagnosis
-                    found += secrets_in(plain(self._templar.template({name: task_vars[name]})))
+                with suppress(FleetError):  # a secret that cannot be opened must not cost the diagnosis
+                    found += secrets_in(self.values([name]))
         return found
 
 

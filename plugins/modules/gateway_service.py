@@ -32,7 +32,13 @@ EXAMPLES = r"""
   glm_fleet.ampere.gateway_service:
 """
 
-RETURN = ""
+RETURN = r"""
+url:
+  description: Where clients reach the API.
+  returned: with O(state=present)
+  type: str
+  version_added: 0.3.0
+"""
 
 from ansible.module_utils.basic import AnsibleModule
 

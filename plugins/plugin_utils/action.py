@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from ansible import constants
+from ansible.errors import AnsibleError
 from ansible.module_utils.common.json import get_encoder
 from ansible.plugins.action import ActionBase
 
@@ -33,6 +34,17 @@ class Action(ActionBase):  # type: ignore[misc]
 
     def act(self, task_vars: dict[str, Any]) -> dict[str, Any]:
         raise NotImplementedError
+
+    def values(self, names: Iterable[str], variables: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Those of the variables that are set, as plain values. By default they are those of the task's host."""
+        variables = self.variables if variables is None else variables
+        found = {}
+        for name in (name for name in names if name in variables):
+            try:
+                found[name] = plain(self._templar.template(variables[name]))
+            except AnsibleError as error:  # in full, it would quote the neighbouring values, secrets too
+                raise FleetError(f"{name} has no value: {error.message}") from None
+        return found
 
     def call(self, module: str, arguments: Mapping[str, Any], python: str | None = None) -> dict[str, Any]:
         """Run one of the collection's modules on the task's host."""

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from ipaddress import ip_address
 from typing import Any
 
+from ..module_utils.addresses import with_port
 from ..module_utils.errors import FleetError
 from ..module_utils.gateway.settings import settle
 from .settings import merged_settings, role_settings, role_specs
@@ -24,6 +26,13 @@ def module_arguments(gateway: str, variables: Variables, leaders: Mapping[str, V
         raise FleetError("The inventory has a gateway, but no host in the group vllm_hosts. Add your GPU hosts to it.")
     serving = {name: _serving(name, its) for name, its in leaders.items()}
     return settle(role_settings(ROLE, variables), gateway, serving)
+
+
+def url_of(name: str, arguments: Mapping[str, Any]) -> str:
+    """`name` reaches the gateway, and serves when it listens on all of its addresses."""
+    host, port = arguments["settings"]["host"], arguments["settings"]["port"]
+    place = with_port(name if ip_address(host).is_unspecified else host, port)
+    return f"{'https' if arguments['secrets']['pem'] else 'http'}://{place}/v1"
 
 
 def _serving(name: str, variables: Variables) -> dict[str, Any]:

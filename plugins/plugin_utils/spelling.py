@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
+from typing import Any
 
 from ansible.utils.display import Display
 
@@ -13,6 +14,7 @@ from .settings import ROLES_DIRECTORY, role_specs
 COLLECTION = ROLES_DIRECTORY.parent
 # Names of the site's own that merely begin alike, such as vllm_version, must be left in peace.
 NEAR_MISS = 0.9
+ELSEWHERE = "docs/variables.md lists them all, and vLLM's own options go in vllm_serve_options."
 
 
 def mistyped(names: Iterable[str]) -> dict[str, str]:
@@ -29,10 +31,19 @@ def mistyped(names: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def report_mistyped(names: Iterable[str]) -> None:
+def mistyped_groups(groups: Collection[str]) -> dict[str, str]:
+    """A missing vllm_hosts is an error. Without these two, a run would succeed and leave their hosts out."""
+    absent = (name for name in ("vllm_gateways", "vllm_monitors") if name not in groups)
+    return {typed: name for name in absent for typed in get_close_matches(name, groups, n=1, cutoff=NEAR_MISS)}
+
+
+def report_mistyped(variables: Mapping[str, Any]) -> None:
     """A warning and no error, as a site may use our prefixes for its own. Ansible shows each text once."""
-    for name, nearest in mistyped(names).items():
-        Display().warning(f"{name} is no variable of glm_fleet.ampere, and has no effect. Did you mean {nearest}?")
+    for name, nearest in mistyped(variables).items():
+        hint = "" if get_close_matches(name.lower(), [nearest], cutoff=NEAR_MISS) else f" {ELSEWHERE}"
+        Display().warning(f"{name} is no variable of glm_fleet.ampere, and does nothing. Did you mean {nearest}?{hint}")
+    for name, nearest in mistyped_groups(variables["groups"]).items():
+        Display().warning(f"{name} is no group of glm_fleet.ampere. Did you mean {nearest}?")
 
 
 def _facts() -> set[str]:

@@ -39,18 +39,20 @@ def merge(layers: Iterable[Layer]) -> dict[str, dict[str, Any]]:
     return merged
 
 
-def profile_layers(profile: Any, known: Mapping[str, Layer]) -> list[Layer]:
-    """A profile is a name, or a mapping that may extend a named one."""
+def profile_layers(profile: Any, known: Mapping[str, Layer], within: tuple[str, ...] = ()) -> list[Layer]:
+    """A profile is a name, or a mapping. Either may extend a named one."""
     if isinstance(profile, Mapping):
         own = {section: settings for section, settings in profile.items() if section != "extends"}
-        return [*(profile_layers(profile["extends"], known) if profile.get("extends") else []), own]
+        return [*(profile_layers(profile["extends"], known, within) if profile.get("extends") else []), own]
     name = str(profile).strip()
     if name not in known:
         raise FleetError(
             f"There is no profile {name!r}.{suggestion(name, known)} "
             f"Set vllm_release_profile to one of {', '.join(sorted(known))}, or to a mapping of your own."
         )
-    return [known[name]]
+    if name in within:
+        raise FleetError(f"The profile {name} extends itself: {' -> '.join((*within, name))}. Remove one `extends`.")
+    return profile_layers(known[name], known, (*within, name))
 
 
 def check_sections(layer: Layer) -> None:

@@ -141,7 +141,7 @@ def _address(serve: Mapping[str, Any], has_key: bool) -> str:
     if not (address.is_loopback or has_key or serve["allow_no_key"]):
         raise FleetError(
             f"vllm_serve_host is {address}, so anyone who can reach the host could use the model. "
-            "Set vllm_serve_api_key, or vllm_serve_allow_no_key: true if that is what you want."
+            "Set vllm_serve_api_key, which is unset or empty, or vllm_serve_allow_no_key: true if you mean that."
         )
     return str(address)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from ..errors import FleetError, suggestion
-from . import all_reduce, backend, cuda, disk, driver, fit, gpus, hardening, health, links, port, system
+from . import all_reduce, backend, cluster, cuda, disk, driver, fit, gpus, hardening, health, links, port, system
 from .fleet import failure_share
 from .host import Host
 from .results import Result, UnknownError
@@ -53,6 +53,7 @@ CHECKS = (
     Check("glibc", system.glibc, "site"),
     Check("compiler", system.compiler, "site"),
     Check("engine", system.container_engine, "site"),
+    Check("slurm", cluster.slurm, "site"),
     Check("noexec", hardening.noexec, "site"),
     Check("apparmor", hardening.apparmor, "site"),
     Check("fapolicyd", hardening.fapolicyd, "site"),

@@ -19,7 +19,7 @@ groups:
           summary: Prometheus knows no vLLM server, so no alert on one can fire.
           description: Name targets.json in a scrape job, and keep its label job.
 
-      # A restart takes about seven minutes.
+      # Longer than a restart should take.
       - alert: VllmServerDown
         expr: up{job="vllm"} == 0
         for: 15m

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shlex
+import shutil
 from functools import reduce
 
 import pytest
@@ -55,3 +57,14 @@ def test_a_mistyped_variable_is_reported_with_the_nearest_real_name(plan_of):
     plan, warnings = plan_of("single-host", vllm_serve_prot=8001)
     assert plan["serve"]["port"] == 8000
     assert "vllm_serve_prot is no variable" in warnings and "Did you mean vllm_serve_port?" in warnings
+
+
+def test_a_missing_certificate_is_named_and_no_key_is_shown(tmp_path):
+    fleet = shutil.copytree(CHECKOUT / "inventories/fleet", tmp_path / "fleet", ignore=shutil.ignore_patterns(".tls"))
+    gateways = fleet / "group_vars/vllm_gateways.yml"
+    gateways.write_text(re.sub(r"first-team: .*", "first-team: the-teams-k3y", gateways.read_text()))
+    here = json.dumps({**LOCAL, "ansible_become": False})
+    done = playbook("-i", fleet, "site.yml", "--check", "--limit", "vllm_gateways", "-e", here, VLLM_API_KEY="k3y")
+    assert done.returncode == 2
+    assert "vllm_gateway_tls_certificate has no value" in done.output and ".tls/gateway.crt" in done.output
+    assert "k3y" not in done.output

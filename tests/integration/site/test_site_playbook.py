@@ -114,7 +114,8 @@ def test_bad_input_stops_the_run_and_not_the_server(fleet, variables, message):
     assert fleet.read("other", "work/start.json") == running
 
 
-def test_an_empty_fleet_is_an_error():
-    done = play("some-host,", "site.yml")
+@pytest.mark.parametrize("limit", [(), ("--limit", "some-host")])
+def test_an_empty_fleet_is_an_error(limit):
+    done = play("some-host,", "site.yml", *limit)
     assert done.returncode == 2
     assert "no host in the group vllm_hosts" in done.output

@@ -7,7 +7,7 @@ import pytest
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.errors import FleetError
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.gateway import haproxy
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.gateway.routes import Route, choose
-from ansible_collections.glm_fleet.ampere.plugins.plugin_utils.gateway import module_arguments
+from ansible_collections.glm_fleet.ampere.plugins.plugin_utils.gateway import module_arguments, url_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -118,3 +118,9 @@ def test_any_names_make_distinct_servers_and_no_key_shows_in_a_diff(names, key):
     text = shown(key, KEY + key)
     assert text == shown("another", KEY)
     assert len(set(re.findall(r"^    server ([\w.-]+):8000 \[::1\]:8000 port 8001$", text, re.M | re.A))) == len(names)
+
+
+def test_the_url_is_the_one_that_clients_can_use():
+    assert url_of("llm.example.com", arguments(port=443)) == "https://llm.example.com:443/v1"
+    plain = arguments(host="::1", port=8080, tls_certificate=None, tls_key=None)
+    assert url_of("llm.example.com", plain) == "http://[::1]:8080/v1"

@@ -3,6 +3,7 @@ import json
 import pytest
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.errors import FleetError
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.plan import host
+from ansible_collections.glm_fleet.ampere.plugins.module_utils.plan.layers import profile_layers
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.plan.options import to_arguments
 
 from tests.support import make_plan
@@ -119,3 +120,10 @@ def test_any_inventory_name_gives_a_file_name_of_its_own(tmp_path):
     names = {make_plan(tmp_path, name=name)["host"]["name"] for name in ("a/b", "a_b", "a:b", "..")}
     assert len(names) == 4
     assert not any("/" in name or name.startswith(".") for name in names)
+
+
+def test_a_named_profile_may_extend_another_but_not_itself():
+    known = {"base": {"serve": {"port": 1}}, "mine": {"extends": "base", "weights": {}}, "loop": {"extends": "loop"}}
+    assert profile_layers("mine", known) == [known["base"], {"weights": {}}]
+    with pytest.raises(FleetError, match="loop -> loop"):
+        profile_layers("loop", known)

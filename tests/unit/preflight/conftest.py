@@ -40,6 +40,7 @@ class Machine:
                 "options": {"tensor_parallel_size": 8, "gpu_memory_utilization": 0.9},
                 "environment": {},
                 "supervisor": "systemd",
+                "slurm": {},
             },
             "build": {"cuda": "13.0", "size_gb": 0, "vllm": "0.24.0"},
         }

@@ -18,7 +18,7 @@ def holding(memory_mib, gpu=2):
 def test_a_healthy_host_passes_and_is_left_untouched(machine, tmp_path):
     result = preflight(machine.plan)
     assert {check["status"] for check in result["checks"]} == {"pass"}
-    assert (len(result["checks"]), result["changed"], result["warnings"]) == (19, False, [])
+    assert (len(result["checks"]), result["changed"], result["warnings"]) == (21, False, [])
     assert list(tmp_path.iterdir()) == [machine.bin]
 
 
@@ -100,7 +100,7 @@ def test_a_driver_that_was_upgraded_during_the_download_is_seen_before_a_server_
 def test_slurms_login_node_and_its_job_share_the_checks(machine):
     (machine.bin / "nvidia-smi").unlink()
     machine.plan["serve"]["supervisor"] = "slurm"
-    assert list(machine.outcomes()) == ["disk", "inodes", "compiler"]
+    assert list(machine.outcomes()) == ["disk", "inodes", "glibc", "compiler", "slurm", "noexec"]
     machine.plan["host"]["in_allocation"] = True
     assert {"nvidia_smi", "port", "disk"} & set(machine.outcomes()) == {"nvidia_smi", "port"}
 
@@ -110,7 +110,7 @@ def test_a_missing_nvidia_smi_matters_only_to_a_gpu_runtime(machine):
     assert machine.problems() == {"nvidia_smi": "fail", **UNREAD}
     machine.plan["serve"]["gpus"] = []
     assert machine.problems() == {}
-    assert list(machine.outcomes()) == ["disk", "inodes", "compiler", "ram", "port", "shared_memory"]
+    assert list(machine.outcomes()) == "disk inodes glibc compiler noexec ram port shared_memory".split()
 
 
 def test_sentences_for_numbers_are_unknown_and_block_only_required_checks(machine):

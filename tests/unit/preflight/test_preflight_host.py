@@ -240,3 +240,13 @@ def test_docker_needs_the_container_toolkit(machine):
 def test_every_check_is_in_the_manual():
     manual = (Path(__file__).parents[3] / "docs/preflight.md").read_text()
     assert [check.name for check in checks.CHECKS if f"| `{check.name}` |" not in manual] == []
+
+
+def test_slurm_is_asked_before_anything_is_staged(machine):
+    machine.plan["serve"].update(supervisor="slurm", slurm={"account": "my-project"})
+    assert machine.says("slurm").startswith("fail: sbatch is not on the PATH")
+    (machine.bin / "sbatch").write_text('#!/bin/sh\necho "Invalid account in: $*" >&2\nexit 1\n')
+    (machine.bin / "sbatch").chmod(0o755)
+    assert "--test-only --nodes=1 --account=my-project --gres=gpu:8" in machine.says("slurm")
+    machine.program("sbatch", "")
+    assert machine.says("slurm").startswith("pass")

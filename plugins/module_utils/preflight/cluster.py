@@ -1,0 +1,17 @@
+"""Whether Slurm would take the job, asked before the hours of staging."""
+
+from __future__ import annotations
+
+from ..slurm import options, queue
+from ..state import State
+from .host import Host
+from .results import Result
+
+
+def slurm(host: Host) -> Result | None:
+    """Once there is a release, our own job may fill the user's quota. The rehearsal of a restart allows for that."""
+    if not host.on_login_node or State.read(host.layout).active:
+        return None
+    serve = host.plan["serve"]
+    queue.rehearse(["--nodes=1", *options.to_arguments(serve["slurm"], len(serve["gpus"]))])
+    return Result("pass", "Slurm would take the job.")
