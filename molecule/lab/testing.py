@@ -49,6 +49,7 @@ def play(playbook: str, *options: str, limit: str = "all", fails: bool = False, 
     )
     print(f"$ {shlex.join(command)}\n{done.stdout}")  # pytest shows it if the test fails
     assert bool(done.returncode) == fails, f"{playbook}.yml ended with {done.returncode}"
+    assert not re.search("deprecation ?warning", done.stdout, re.IGNORECASE)
     return Outcome(done.stdout)
 
 
