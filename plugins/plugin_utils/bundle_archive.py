@@ -27,5 +27,5 @@ def pack(scratch: Path, collection: Path = COLLECTION) -> tuple[Path, str]:
                 archive.add(collection / name, name, recursive=False)
     (file,) = scratch.glob("*.tar.gz")
     with tarfile.open(file) as archive:
-        table = cast("IO[bytes]", archive.extractfile("FILES.json"))
+        table = cast(IO[bytes], archive.extractfile("FILES.json"))
         return file, content_id([file.name, sorted(map(str, json.load(table)["files"]))])
