@@ -10,6 +10,8 @@ from pathlib import Path
 
 from .errors import FleetError
 
+LINGERING = Path("/var/lib/systemd/linger")  # names the users whose own systemd outlasts their logins
+
 
 def runs_here() -> bool:
     return Path("/run/systemd/system").is_dir()

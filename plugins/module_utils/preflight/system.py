@@ -12,11 +12,11 @@ from ..containers import engine, install
 from ..runtime import packages
 from ..runtime.compat import numbers
 from ..runtime.interpreters import GLIBC_FOR_VLLM
+from ..systemctl import LINGERING
 from .host import Host
 from .results import Result
 
 SHARED_MEMORY = Path("/dev/shm")
-LINGERING = Path("/var/lib/systemd/linger")
 MEMORY_INFO = Path("/proc/meminfo")
 MEMORY_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 PROCESS_GIB = 2  # an allowance for each Python that has imported torch and vLLM

@@ -12,11 +12,11 @@ from typing import Any
 
 from ...module_utils.errors import FleetError
 from ...module_utils.serve.systemd import quoted
+from ...module_utils.systemctl import LINGERING, runs_here
 from .home import Home
 from .window import Window
 
 SYSTEM_UNITS = Path("/etc/systemd/system")
-LINGERING = Path("/var/lib/systemd/linger")
 
 
 def places(home: Home, name: str) -> dict[str, dict[str, Any]]:
@@ -65,7 +65,7 @@ def describe(home: Home, place: Mapping[str, Any], given: Mapping[str, Any]) -> 
 
 
 def _check_systemd(calendar: str) -> None:
-    if not Path("/run/systemd/system").is_dir():
+    if not runs_here():
         raise FleetError("The timer needs systemd, which does not run on this controller. Use one where it does.")
     done = subprocess.run(
         ["systemd-analyze", "calendar", "--", calendar], capture_output=True, errors="replace", check=False
