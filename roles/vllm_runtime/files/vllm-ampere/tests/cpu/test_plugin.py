@@ -1,20 +1,23 @@
 """When the plugin steps in, when it stays out, and when it stops vLLM."""
 
 import json
+import os
 import sys
 from types import SimpleNamespace
 
 import pytest
 import vllm_ampere
-from support.processes import python
+from support.processes import PACKAGE, python
 from vllm_ampere.plugin import register
 
 REFUSAL = "No valid attention backend found"
 
 
 @pytest.fixture(scope="module")
-def a100(tmp_path_factory):
-    done = python(tmp_path_factory.mktemp("select"), "-m", "support.select_backend")
+def a100(tmp_path_factory, installed):
+    """vLLM finds the plugin in the installed wheel, and has no other copy on its path."""
+    path = os.pathsep.join(filter(None, [str(installed), str(PACKAGE / "tests"), os.environ.get("PYTHONPATH")]))
+    done = python(tmp_path_factory.mktemp("select"), "-m", "support.select_backend", PYTHONPATH=path)
     assert done.returncode == 0, done.stderr
     return SimpleNamespace(**json.loads(done.stdout.splitlines()[-1]), log=done.stdout + done.stderr)
 
@@ -27,6 +30,10 @@ def test_stock_vllm_refuses_an_a100(a100):
 def test_the_real_selector_takes_the_backend_and_the_indexer_needs_no_deep_gemm(a100):
     assert a100.plugged["sparse"] == "vllm_ampere.backend.AmpereSparseBackend"
     assert a100.plugged["indexer"] == "vllm_ampere.indexer"
+
+
+def test_the_plugin_came_from_the_wheel(a100, installed):
+    assert a100.source == str(installed / "vllm_ampere/__init__.py")
 
 
 def test_an_fp8_cache_is_still_refused(a100):

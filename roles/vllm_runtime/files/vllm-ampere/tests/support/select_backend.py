@@ -72,7 +72,7 @@ def main():
         stock = choices(card) | {"indexer": indexer()}
         load_general_plugins()
         plugged = choices(card) | {"indexer": indexer()}
-    print(json.dumps({"stock": stock, "plugged": plugged}))
+    print(json.dumps({"stock": stock, "plugged": plugged, "source": sys.modules["vllm_ampere"].__file__}))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,31 @@
+"""What `pip install` gets. In test_plugin.py, vLLM loads the plugin from this wheel."""
+
+from importlib.metadata import distributions
+
+import pytest
+from support.processes import PACKAGE
+from vllm_ampere.plugin import VLLM_VERSION
+
+
+@pytest.fixture
+def wheel(installed):
+    (distribution,) = distributions(path=[str(installed)])
+    return distribution
+
+
+def test_it_holds_every_module_and_no_tests(wheel):
+    modules = {str(path.relative_to(PACKAGE / "src")) for path in (PACKAGE / "src").rglob("*.py")}
+    assert {str(path) for path in wheel.files if not path.parts[0].endswith(".dist-info")} == modules
+
+
+def test_it_carries_its_licence(wheel):
+    assert wheel.metadata["License-Expression"] == "Apache-2.0"
+    assert wheel.read_text("licenses/LICENSE") == (PACKAGE / "LICENSE").read_text()
+
+
+def test_it_announces_the_plugin_under_the_name_that_vllm_plugins_lists(wheel):
+    assert [(point.group, point.name) for point in wheel.entry_points] == [("vllm.general_plugins", "vllm_ampere")]
+
+
+def test_it_brings_the_one_vllm_that_the_plugin_accepts(wheel):
+    assert f"vllm=={VLLM_VERSION}" in wheel.requires
