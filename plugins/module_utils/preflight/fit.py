@@ -20,7 +20,7 @@ from .host import Host
 from .results import Result, UnknownError
 
 GIB = 2**30
-WORKING_BYTES = 4 * GIB  # activations, CUDA graphs and NCCL's buffers on each GPU
+WORKING_BYTES = 4 * GIB  # activations, CUDA graphs and buffers on each GPU; see docs/performance.md
 # These change what a GPU holds in ways that are not followed here.
 UNFOLLOWED_OPTIONS = (
     *("cpu_offload_gb", "offload_group_size", "quantization", "hf_overrides", "hf_config_path"),

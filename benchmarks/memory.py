@@ -1,0 +1,122 @@
+"""Measure the working memory that vLLM sets aside on one GPU before it sizes the KV cache.
+
+The model is a rank slice with all 78 layers. It has 8 experts in place of 256, so that several engines fit one card.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from gpu_report import write_slice
+from support.processes import environment
+
+GIB = 2**30
+ENGINE_GIB = 15
+RANKS = 8
+
+
+class Setting(NamedTuple):
+    context: int
+    drafts: int = 0
+    batched_tokens: int = 2048  # this and 256 sequences are the defaults of `vllm serve` on an A100
+
+
+SETTINGS = [
+    Setting(32768),
+    Setting(131072),
+    Setting(1048576),
+    Setting(32768, drafts=3),
+    Setting(32768, batched_tokens=8192),
+]
+
+
+def as_if_alone(_device: object = None) -> tuple[int, int]:
+    """Free and total memory, by what this process alone holds."""
+    from vllm.third_party import pynvml
+
+    total = torch.cuda.cudart().cudaMemGetInfo(0)[1]  # also makes the context, without which we are not listed
+    pynvml.nvmlInit()
+    processes = pynvml.nvmlDeviceGetComputeRunningProcesses(pynvml.nvmlDeviceGetHandleByIndex(0))
+    (held,) = (process.usedGpuMemory for process in processes if process.pid == os.getpid())
+    return total - held, total
+
+
+def shard_vocabulary(model: torch.nn.Module) -> None:
+    """A rank holds an eighth of the embeddings and of the head, and samples from the logits of all ranks."""
+    from vllm.model_executor.layers.logits_processor import LogitsProcessor
+
+    for weight in (model.model.embed_tokens.weight, model.lm_head.weight):
+        weight.data = weight.data[: len(weight) // RANKS].clone()
+    LogitsProcessor._gather_logits = lambda _self, logits: logits.repeat(1, RANKS)
+
+
+def measure(model: str, setting: Setting) -> dict[str, int]:
+    """An engine's process: start as vLLM does, as far as its own measurement."""
+    from vllm import EngineArgs
+    from vllm.v1.executor import Executor
+
+    torch.cuda.mem_get_info = as_if_alone
+    config = EngineArgs(
+        model,
+        load_format="dummy",
+        skip_tokenizer_init=True,
+        async_scheduling=False,
+        max_model_len=setting.context,
+        max_num_batched_tokens=setting.batched_tokens,
+        max_num_seqs=256,
+        speculative_config={"method": "mtp", "num_speculative_tokens": setting.drafts} if setting.drafts else None,
+    ).create_engine_config()
+    executor = Executor.get_class(config)(config)
+    worker = executor.driver_worker.worker
+    runner = worker.model_runner
+    models = [worker.get_model(), *([runner.drafter.model] if setting.drafts else [])]
+    weights = {tensor.data_ptr(): tensor.nbytes for model in models for tensor in model.parameters()}
+    shard_vocabulary(models[0])
+    executor.determine_available_memory()
+    return {
+        "buffers": runner.model_memory_usage - sum(weights.values()),
+        "activations": worker.peak_activation_memory,
+        "not torch": worker.non_torch_memory,
+        "graphs": worker.cudagraph_memory_estimate,
+    }
+
+
+def run(model: Path, setting: Setting) -> dict[str, int]:
+    scratch = model / "-".join(map(str, setting))
+    variables = environment(scratch, torch.cuda.get_device_capability() >= (9, 0)) | {"VLLM_CACHE_ROOT": str(scratch)}
+    log, result = scratch / "log", scratch / "result.json"
+    with log.open("w") as output:
+        command = [sys.executable, __file__, str(model), json.dumps(setting), str(result)]
+        subprocess.run(command, env=variables, stdout=output, stderr=output, check=False)
+    if not result.exists():
+        sys.exit(f"The engine for {setting} died. Its log ends:\n{log.read_text()[-6000:]}")
+    return dict(json.loads(result.read_text()))
+
+
+def main() -> None:
+    if not torch.cuda.is_available():
+        sys.exit("Found no GPU. This benchmark needs one of compute capability 8.0 or newer.")
+    print(f"{torch.cuda.get_device_name()}, in GiB")
+    at_once = max(1, torch.cuda.mem_get_info()[0] // (ENGINE_GIB * GIB))
+    with tempfile.TemporaryDirectory() as directory, ThreadPoolExecutor(at_once) as pool:
+        model = Path(directory)
+        write_slice(model, 78, vocab_size=154880, n_routed_experts=8, max_position_embeddings=1048576)
+        for setting, parts in zip(SETTINGS, pool.map(lambda setting: run(model, setting), SETTINGS)):
+            figures = parts | {"in all": sum(parts.values())}
+            print(f"{setting}: " + ", ".join(f"{name} {size / GIB:.2f}" for name, size in figures.items()), flush=True)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        model, setting, result = sys.argv[1:]
+        Path(result).write_text(json.dumps(measure(model, Setting(*json.loads(setting)))))
+    else:
+        main()
