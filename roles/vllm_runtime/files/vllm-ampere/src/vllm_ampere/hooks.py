@@ -1,6 +1,7 @@
-"""Every change that the plugin makes to vLLM. All are in memory, and only sparse or fp32-routed models meet them."""
+"""Every change that the plugin makes to vLLM. All are in memory."""
 
 import functools
+import os
 import warnings
 from typing import Any
 
@@ -25,6 +26,8 @@ def install() -> None:
     _offer_backend()
     _replace_indexer()
     GateLinear.register_oot(ConfiguredGate, name="GateLinear")
+    # FlashInfer's sampler compiles with nvcc once the weights have loaded, and a driver-only host would die there.
+    os.environ.setdefault("VLLM_USE_FLASHINFER_SAMPLER", "0")
 
 
 def _offer_backend() -> None:

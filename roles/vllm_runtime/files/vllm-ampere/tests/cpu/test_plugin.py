@@ -36,6 +36,10 @@ def test_the_plugin_came_from_the_wheel(a100, installed):
     assert a100.source == str(installed / "vllm_ampere/__init__.py")
 
 
+def test_the_sampler_needs_no_nvcc(a100):
+    assert (a100.stock["flashinfer_sampler"], a100.plugged["flashinfer_sampler"]) == (True, False)
+
+
 def test_an_fp8_cache_is_still_refused(a100):
     assert a100.plugged["fp8"] == REFUSAL
 

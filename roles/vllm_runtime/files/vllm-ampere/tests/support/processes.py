@@ -21,12 +21,13 @@ def environment(scratch, pose=False):
     paths += [PACKAGE / "tests/support/pose_as_a100"] if pose else []
     paths += filter(None, [os.environ.get("PYTHONPATH")])
     inherited = {k: v for k, v in os.environ.items() if k not in ("TRITON_INTERPRET", "TRITON_OVERRIDE_ARCH")}
+    if not pose:  # on Ampere this is the plugin's job
+        inherited["VLLM_USE_FLASHINFER_SAMPLER"] = "0"
     return inherited | {
         "PYTHONPATH": os.pathsep.join(map(str, paths)),
         "HF_HUB_OFFLINE": "1",
         "VLLM_NO_USAGE_STATS": "1",
         "VLLM_HOST_IP": "127.0.0.1",
-        "VLLM_USE_FLASHINFER_SAMPLER": "0",
         "VLLM_DEEP_GEMM_WARMUP": "skip",
     }
 

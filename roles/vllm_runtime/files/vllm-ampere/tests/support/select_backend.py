@@ -7,6 +7,7 @@ Prints a JSON object as its last line.
 
 import functools
 import json
+import os
 import sys
 import types
 
@@ -63,15 +64,22 @@ def indexer():
     return DeepseekV32IndexerBackend.get_builder_cls().__module__
 
 
+def survey(card):
+    from vllm import envs
+
+    return choices(card) | {"indexer": indexer(), "flashinfer_sampler": envs.VLLM_USE_FLASHINFER_SAMPLER}
+
+
 def main():
+    os.environ.pop("VLLM_USE_FLASHINFER_SAMPLER", None)
     card = pretend()
     from vllm.config import VllmConfig, set_current_vllm_config
     from vllm.plugins import load_general_plugins
 
     with set_current_vllm_config(VllmConfig()):
-        stock = choices(card) | {"indexer": indexer()}
+        stock = survey(card)
         load_general_plugins()
-        plugged = choices(card) | {"indexer": indexer()}
+        plugged = survey(card)
     print(json.dumps({"stock": stock, "plugged": plugged, "source": sys.modules["vllm_ampere"].__file__}))
 
 
