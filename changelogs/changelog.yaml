@@ -39,6 +39,7 @@ releases:
         - A mistyped variable is also reported on gateways and for the schedule, as is a mistyped group. A run ends with the gateways' URLs.
         - The playbook ``bundle`` shows its progress. The image in an earlier release's bundle is served as it is.
         - The playbook ``uninstall`` ends the host's transfers. A replica's followers watch for Xids.
+        - The package ``vllm-ampere`` brings vLLM with it, and needs no CUDA toolkit when it is used alone.
         - Tables and the summary are readable with Ansible's default output.
         - The patcher's own command is ``fleet.patching.command``, as Galaxy refuses a ``__main__.py``.
       bugfixes:
