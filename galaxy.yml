@@ -14,6 +14,7 @@ repository: https://example.com/glm_fleet/ampere
 dependencies: {}
 build_ignore:
   - .*
+  - "*/.*"
   - "*.tar.gz"
   - "*__pycache__*"
   - "*.egg-info"
@@ -24,10 +25,11 @@ build_ignore:
   - collections
   - context
   - execution-environment.yml
-  - inventories/*/.*
   - molecule
   - pyproject.toml
   - requirements
+  - roles/vllm_runtime/files/vllm-ampere/build
+  - roles/vllm_runtime/files/vllm-ampere/dist
   - roles/vllm_runtime/files/vllm-ampere/tests
   - tests
   - tools

@@ -46,6 +46,7 @@ releases:
         - On ansible-core 2.22, a short value in a download's environment no longer hides that text in all output.
         - A variable whose lookup fails is named, and no other variable's value is printed with it.
         - An inventory with no ``vllm_hosts`` is refused under ``--limit`` too.
+        - The archive, and so a bundle, no longer takes in caches that lie in the backend's directory.
         - A profile's file can extend another.
         - The headers of a Python from the deadsnakes archive are found.
         - Two hosts that share a root can prune at once.
