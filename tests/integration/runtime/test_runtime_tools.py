@@ -36,7 +36,7 @@ def test_the_tools_are_bootstrapped_once(tmp_path):
 @pytest.mark.skipif(not shutil.which("apt-get"), reason="only Debian's family takes ensurepip out of Python")
 def test_a_python_without_pip_or_ensurepip_is_enough(tmp_path):
     python = tmp_path / "python"
-    python.write_text(f'#!/bin/sh\n[ "$1" != -m ] && exec "{sys.executable}" "$@"\n')
+    python.write_text('#!/bin/sh\n[ "$1" != -m ] && exec /usr/bin/python3 "$@"\n')  # the one that Debian's pip is for
     python.chmod(0o755)
     (tmp_path / "a root").mkdir()
     uv = first_uv(Interpreter(str(python), "", ""), LOCK, tmp_path / "a root", Commands({}))
