@@ -14,6 +14,9 @@ from tests.standins.hub import GLM_REPO, describe
 from tests.support import free_port, make_plan, wait_for
 from tests.unit.weights.trees import SHARD_1, SHARD_2, SHARD_3, flip_last_byte, read_tree, write_tree
 
+# Here the Hub's stand-in runs in a thread of the process that forks. A module has no other thread.
+pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded:DeprecationWarning")
+
 SLOW_MBIT = 4
 
 
