@@ -1,13 +1,11 @@
 """The playbooks by their names, from another directory and with Ansible's own defaults."""
 
 import json
-import os
-import subprocess
-import sys
 
 import pytest
 
-from tests.support import CHECKOUT, free_port
+from tests.playbooks import CHECKOUT, playbook
+from tests.support import free_port
 
 OPEN = {"vllm_serve_host": "0.0.0.0", "vllm_serve_api_key": "a-key"}
 
@@ -19,11 +17,8 @@ def play(tmp_path):
         inventory = {"all": {"vars": nowhere}, "vllm_hosts": {"hosts": {"gpu-01": OPEN}}}
         inventory["vllm_gateways"] = {"hosts": {"gate": gateway} if gateway else {}}
         (tmp_path / "hosts.json").write_text(json.dumps(inventory))
-        argv = [sys.executable, "-m", "ansible", "playbook", "-i", "hosts.json", f"glm_fleet.ampere.{name}", *arguments]
-        environment = {**os.environ, "ANSIBLE_COLLECTIONS_PATH": str(CHECKOUT / "collections")}
-        return subprocess.run(
-            argv, cwd=tmp_path, env=environment, input="", capture_output=True, text=True, check=False
-        )
+        settings = {"cwd": tmp_path, "ANSIBLE_COLLECTIONS_PATH": str(CHECKOUT / "collections")}
+        return playbook("-i", "hosts.json", f"glm_fleet.ampere.{name}", *arguments, **settings)
 
     return run
 
