@@ -143,7 +143,8 @@ def test_hosts_that_share_a_directory_fetch_once_though_two_runs_ask(site):
 @pytest.mark.slow
 def test_the_work_shows_progress_and_outlasts_a_lost_connection_and_ctrl_c(site):
     node2 = site.host("node2")
-    with site.playing("node1,node2", fleet_transfer_limit_mbit=0.7) as interrupted:
+    # So slow that the second run, which lifts the limit, comes before the end even on a busy machine.
+    with site.playing("node1,node2", fleet_transfer_limit_mbit=0.3) as interrupted:
         next(line for line in interrupted.stdout if "Follow the transfer" in line or line.startswith("node"))
         jobs = node2.run("pgrep -x fleet-transfer")
         node2.run("kill $(pgrep -u ops -x sshd)")
@@ -154,7 +155,7 @@ def test_the_work_shows_progress_and_outlasts_a_lost_connection_and_ctrl_c(site)
     assert re.fullmatch(r"node2: fetching \d\.\d MB of 8.4 MB, 0.\d MB/s, \d+ (s|min) left\n", line)
     assert node2.run("pgrep -x fleet-transfer") == jobs
     had = len(site.sums("node2"))
-    wait_for("the transfer to go on alone", lambda: len(site.sums("node2")) > had)
+    wait_for("the transfer to go on alone", lambda: len(site.sums("node2")) > had, timeout_s=300)
 
     site.play("node1,node2")
 
