@@ -35,6 +35,7 @@ ALLOWANCE = 1.1
 RECORDED_ON_H100 = {"prefill": 0.0710, "decode": 0.0469}
 LONG = 12_000
 KV_CACHE_BYTES = {"whole": 1 << 28, "sharded": 1 << 24}
+WITHOUT_NVCC = {"VLLM_USE_FLASHINFER_SAMPLER": "0"}  # which the recipe `bundled` sets by itself
 GLM = yaml.safe_load((CHECKOUT / "roles/vllm_release/files/profiles/glm-5.2-awq.yml").read_text())
 PROFILE = {
     "weights": {"repo": "tests/small-glm", "offline": True},
@@ -63,7 +64,7 @@ both_phases = pytest.mark.parametrize("phase", RECORDED_ON_H100)
 class Site:
     def __init__(self, folder, python):
         self.folder, self.python, self.model = folder, str(python), folder / "model"
-        eight = GPUS.posing(as_a100=True, ranks=RANKS)
+        one, eight = GPUS.posing(as_a100=True), GPUS.posing(as_a100=True, ranks=RANKS)
         self.hosts = {
             "whole": {"vllm_serve_environment": eight, "vllm_serve_options": {"tensor_parallel_size": RANKS}},
             "sharded": {
@@ -77,13 +78,14 @@ class Site:
                 "vllm_verify_waive": ["sharded_context"],  # random weights retrieve nothing
             },
             "stock": {
-                "vllm_serve_environment": GPUS.posing(as_a100=True) | {"POSE_ALLOWS_DEEP_GEMM_IMPORT": "1"},
+                "vllm_serve_environment": one | WITHOUT_NVCC | {"POSE_ALLOWS_DEEP_GEMM_IMPORT": "1"},
                 "vllm_runtime_recipe": "stock",
                 "gpu_preflight_waive": ["backend"],
             },
         }
         if GPUS.newer_than_ampere():
             self.hosts["hopper"] = {
+                "vllm_serve_environment": WITHOUT_NVCC,
                 "vllm_runtime_recipe": "stock",
                 "vllm_serve_options": {"attention_config": GPUS.HOPPER_ATTENTION},
             }

@@ -9,6 +9,18 @@ import pytest
 from support.processes import PACKAGE, environment, launched_kernels
 
 SELFTEST = "-m", "vllm_ampere", "selftest"
+AS_ON_EIGHT_GPUS = """
+import torch
+from vllm_ampere.plugin import check_vllm_version
+from vllm_ampere.selftest import check_gpu
+from vllm_ampere.side_by_side import on_each_gpu
+
+def check(index):
+    return check_gpu(check_vllm_version(), index % torch.cuda.device_count())
+
+if __name__ == "__main__":
+    raise SystemExit("\\n".join(on_each_gpu(check, 8)) or 0)
+"""
 
 
 def run(scratch, *command, **variables):
@@ -40,6 +52,13 @@ def test_selftest_passes(tmp_path):
     done = run(tmp_path, sys.executable, *SELFTEST)
     assert done.returncode == 0, done.stderr
     assert "GPU 0" in done.stdout
+
+
+def test_eight_checks_run_side_by_side_and_fill_one_empty_cache(tmp_path):
+    (tmp_path / "program.py").write_text(AS_ON_EIGHT_GPUS)
+    done = run(tmp_path, sys.executable, "program.py", TRITON_CACHE_DIR=str(tmp_path / "triton"))
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("the kernels match their references") == 8
 
 
 def test_selftest_names_a_broken_kernel(tmp_path):
