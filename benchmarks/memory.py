@@ -18,7 +18,7 @@ from gpu_report import write_slice
 from support.processes import environment
 
 GIB = 2**30
-ENGINE_GIB = 17
+ENGINE_GIB = 19
 RANKS = 8
 
 
@@ -31,8 +31,8 @@ class Setting(NamedTuple):
 SETTINGS = [
     Setting(32768),
     Setting(-1),
-    Setting(32768, drafts=3),
-    Setting(32768, batched_tokens=8192),
+    Setting(16384, drafts=3),  # a shorter context leaves room for their working memory
+    Setting(16384, batched_tokens=8192),
 ]
 
 
@@ -92,7 +92,7 @@ def main() -> None:
     if not torch.cuda.is_available():
         sys.exit("Found no GPU. This benchmark needs one of compute capability 8.0 or newer.")
     print(f"{torch.cuda.get_device_name()}, in GiB")
-    at_once = max(1, torch.cuda.mem_get_info()[0] // ((ENGINE_GIB + 1) * GIB))
+    at_once = max(1, (torch.cuda.mem_get_info()[0] // GIB - 1) // ENGINE_GIB)
     with tempfile.TemporaryDirectory() as directory, ThreadPoolExecutor(at_once) as pool:
         model = Path(directory)
         write_slice(model, 78, vocab_size=154880, n_routed_experts=8, max_position_embeddings=1048576)
