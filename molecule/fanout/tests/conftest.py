@@ -33,7 +33,8 @@ class Site:
     def playing(self, limit, **variables):
         settings = " ".join(f"{name}={value}" for name, value in {**self.variables, **variables}.items())
         command = ["ansible-playbook", f"playbooks/{PLAYBOOK}.yml", "--limit", limit, "-e", settings]
-        command = ["env", "ANSIBLE_FORCE_COLOR=0", "ANSIBLE_NOCOLOR=1", *command]
+        # A shell that starts the tests in the background has them ignore Ctrl-C.
+        command = ["env", "--default-signal=INT", "ANSIBLE_FORCE_COLOR=0", "ANSIBLE_NOCOLOR=1", *command]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with subprocess.Popen(command, cwd=CHECKOUT, text=True, start_new_session=True, **pipes) as run:
             try:
