@@ -12,8 +12,9 @@ BACKEND := backend
 SCENARIO ?= default
 # For test-fleet and test-versions: an expression of pytest's markers, such as "not slow".
 MARKERS ?=
-WITH_REAL_VLLM := default upgrade containers agents rollout-cpu airgap multinode slurm tune
-WITH_STANDINS := rollout schedule fanout maintenance
+# Those that CI leaves out come first, as they are the likeliest to fail.
+WITH_REAL_VLLM := agents rollout-cpu airgap multinode slurm tune upgrade default containers
+WITH_STANDINS := maintenance fanout schedule rollout
 SCENARIOS := $(if $(filter all,$(SCENARIO)),$(WITH_REAL_VLLM) $(WITH_STANDINS),$(SCENARIO))
 
 # uv installs no bytecode, so with this set, every start of Ansible and vLLM would compile them anew.
