@@ -27,7 +27,6 @@ from .results import Result, UnknownError
 
 GIB = 2**30
 PRESET_RANKS = 8  # over which the preset long_context shards
-WORKING_BYTES = 4 * GIB  # activations, CUDA graphs and buffers on each GPU, measured on 0.24.0; see docs/figures.md
 # These change what a GPU holds in ways that are not modelled here.
 UNMODELLED_OPTIONS = (
     *("cpu_offload_gb", "offload_group_size", "quantization", "hf_overrides", "hf_config_path"),
@@ -152,6 +151,11 @@ def _budget(options: VllmOptions, memory: float, vllm: MajorMinor) -> float:
     return float(memory * options.get("gpu_memory_utilization", 1 if takes_all else DEFAULT_UTILIZATION))
 
 
+def _working_bytes(vllm: MajorMinor) -> int:
+    """The allowance for activations, CUDA graphs and buffers on each GPU. docs/figures.md has the measurements."""
+    return (5 if vllm >= (0, 36) else 4) * GIB
+
+
 def _cache(
     host: Host, config: ConfigJson, options: VllmOptions, stages: list[Stage], memory: float | None, vllm: MajorMinor
 ) -> Cache:
@@ -172,7 +176,7 @@ def _cache(
     copies = 1 if once else options.get("tensor_parallel_size", 1) * len(stages)
     in_ram = offload_gib(host.plan) * host.replica_hosts * GIB / copies / max(stage.token for stage in stages)
     reserved = block if vllm >= (0, 36) else 0  # one block is never handed out, and 0.24.0 forgets that
-    return Cache(tokens(WORKING_BYTES), tokens(0), block, reserved, in_blocks(in_ram))
+    return Cache(tokens(_working_bytes(vllm)), tokens(0), block, reserved, in_blocks(in_ram))
 
 
 def _what_would_fit(host: Host, config: ConfigJson, memory: float | None, context: int) -> str:
