@@ -74,7 +74,7 @@ releases:
         - Servers of ``bundled`` and ``cpu``, and those with Ray, restart once. The guide to upgrading lists the others that do.
         - "``vllm_serve_options`` takes dotted keys, short flags or a whole command line. Any list or mapping may be JSON in a string."
         - New preflight checks ``checkpoint``, ``environment``, ``infiniband`` and ``kv_offload``. PCIe hosts try an all-reduce first.
-        - Capacity follows the real checkpoints' layout. A context that does not fit comes with advice.
+        - Capacity follows the real checkpoints' layout, and allows vLLM 0.36.0 5 GiB of working memory. A context that does not fit comes with advice.
         - "``true`` for a number, a colon in the root, ``--start-at-task``, ``--skip-tags always`` and drafts with ``overlay`` or ``cherry_pick`` are refused."
         - Under supervisord, variables exported in your shell no longer reach the server. Put them in ``vllm_serve_environment``.
         - "``vllm_benchmark_baseline`` compares a benchmark with an earlier one."

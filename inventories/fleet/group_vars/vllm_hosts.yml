@@ -9,7 +9,7 @@ vllm_release_root: /data/glm-fleet
 vllm_serve_api_key: "{{ lookup('ansible.builtin.env', 'VLLM_API_KEY') }}"
 vllm_serve_host: 0.0.0.0
 
-# A million tokens of context on each host, with 256 GiB of its RAM for idle conversations; see docs/guides/sizing.md.
+# Nearly a million tokens of context on each host, and 256 GiB of RAM for idle conversations; see docs/guides/sizing.md.
 vllm_serve_preset: long_context
 
 # A rollout restarts up to four hosts at a time, and keeps at least half of them serving.

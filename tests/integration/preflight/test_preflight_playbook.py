@@ -40,7 +40,7 @@ def play(tmp_path):
 def test_one_table_holds_every_host_and_the_sound_one_goes_on(play):
     output, hosts = play("playbooks/preflight.yml")
     assert output.count("HOST READY RESULT") == 1
-    assert re.search(r"sound yes \w+ 8 x NVIDIA A100-SXM4-80GB 134,976 4.1", output)
+    assert re.search(r"sound yes \w+ 8 x NVIDIA A100-SXM4-80GB 123,392 3.8", output)
     assert re.search(r"greedy no fail .* fail: capacity", output)
     assert re.search(r"sound : .* failed=0", output) and re.search(r"silent : .* unreachable=1", output)
     assert [name for name, host in hosts.items() if host["ready"]] == ["sound"]

@@ -30,9 +30,9 @@ def figures(machine):
     return machine.outcomes()["capacity"]["figures"]
 
 
-def test_sharding_gives_one_host_the_whole_context(planned):
+def test_sharding_gives_one_host_over_900k_tokens(planned):
     alone, sharded = figures(planned()), figures(planned(**LONG))
-    assert sharded["kv_tokens"] == 8 * alone["kv_tokens"] > 1_048_576
+    assert sharded["kv_tokens"] == 8 * alone["kv_tokens"] > 900_000
     assert planned(**LONG).problems() == {}
 
 
@@ -53,7 +53,7 @@ def test_less_ram_than_the_gpus_hold_gets_a_warning(planned):
     ("context", "variables", "advice"),
     [
         (200_000, {}, r"with a sharded cache \(vllm_serve_preset: long_context\), or with a replica of two hosts"),
-        (1_000_000, {}, r"with a sharded cache \(vllm_serve_preset: long_context\)\.$"),
+        (900_000, {}, r"with a sharded cache \(vllm_serve_preset: long_context\)\.$"),
         (200_000, {"vllm_runtime_version": "0.24.0"}, "long_context and vllm_runtime_version: 0.36.0"),
         (200_000, {"vllm_runtime_recipe": "overlay"}, "It would fit with a replica of two hosts"),
         (1_000_000, {"vllm_release_profile": "glm-5.3-awq"}, r"long_context\) together with a replica of two"),
@@ -76,11 +76,19 @@ def test_auto_must_leave_room_for_the_longest_check(planned, options, waive, ver
     assert re.match(verdict, planned(vllm_serve_options=options, vllm_verify_waive=waive, **LONG).says("capacity"))
 
 
-def test_the_tightest_topology_holds_that_check_with_0_4_gib_to_spare(planned):
-    options = {"gpu_memory_utilization": 0.9 - 0.4 / 40}
-    machine = planned(vllm_release_profile="glm-5.3-awq", vllm_serve_options=options, **LONG, **PAIR)
+@pytest.mark.parametrize(("utilization", "status"), [(0.9, "warn"), (0.91, "pass")])
+def test_the_whole_context_needs_the_utilization_that_the_sizing_page_names(planned, utilization, status):
+    options = {"gpu_memory_utilization": utilization, "max_model_len": 1_048_576}
+    assert planned(vllm_serve_options=options, **LONG).says("capacity").startswith(status)
+
+
+@pytest.mark.parametrize("preset", ["recipe", "long_context"])
+@pytest.mark.parametrize(("utilization", "status"), [(0.9, "warn"), (0.93, "pass")])
+def test_so_does_the_tightest_topology(planned, preset, utilization, status):
+    options = {"gpu_memory_utilization": utilization}
+    machine = planned(vllm_release_profile="glm-5.3-awq", vllm_serve_preset=preset, vllm_serve_options=options, **PAIR)
     machine.gpus(memory_mib=40 * 1024)
-    assert machine.says("capacity").startswith("pass")
+    assert machine.says("capacity").startswith(status)
 
 
 @pytest.mark.parametrize(
