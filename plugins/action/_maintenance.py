@@ -15,8 +15,9 @@ from ..module_utils.schema.host import FactsRequest, GatheredFacts
 from ..module_utils.schema.plan import Plan
 from ..plugin_utils import gathered_facts
 from ..plugin_utils.action import Action
-from ..plugin_utils.maintenance import admission, inventory, selection
+from ..plugin_utils.maintenance import inventory, selection
 from ..plugin_utils.preload import preload
+from ..plugin_utils.rollout import admission
 from ..plugin_utils.rollout.checks import ServiceAnswer
 from ..plugin_utils.rollout.fleet import Fleet
 from ..plugin_utils.rollout.roots import root_of

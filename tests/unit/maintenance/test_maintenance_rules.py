@@ -14,8 +14,8 @@ from ansible_collections.glm_fleet.ampere.plugins.module_utils.gpu.faults import
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.preflight.node import GPU_CHECKS
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.serve.target import rolled_back
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.status.scrape_targets import relabel
-from ansible_collections.glm_fleet.ampere.plugins.plugin_utils.maintenance import admission, inventory, selection
-from ansible_collections.glm_fleet.ampere.plugins.plugin_utils.rollout import steps
+from ansible_collections.glm_fleet.ampere.plugins.plugin_utils.maintenance import inventory, selection
+from ansible_collections.glm_fleet.ampere.plugins.plugin_utils.rollout import admission, steps
 from ansible_collections.glm_fleet.ampere.plugins.plugin_utils.rollout.fleet import Fleet
 from ansible_collections.glm_fleet.ampere.plugins.plugin_utils.targets import scrape_targets
 

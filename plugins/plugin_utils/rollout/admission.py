@@ -9,11 +9,11 @@ from ...module_utils.errors import FleetError
 from ...module_utils.plan.replicas import refuse_if_split
 from ...module_utils.schema.plan import Plan, Replica
 from ...module_utils.schema.state import Maintenance
-from ..rollout.batches import Limits
-from ..rollout.checks import ServiceAnswer
-from ..rollout.fleet import Fleet
+from ..maintenance import selection
 from ..run_store import RunStore
-from . import selection
+from .batches import Limits
+from .checks import ServiceAnswer
+from .fleet import Fleet
 
 
 class Request(TypedDict):
