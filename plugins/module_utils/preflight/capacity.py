@@ -27,6 +27,7 @@ from .results import Result, UnknownError
 
 GIB = 2**30
 PRESET_RANKS = 8  # over which the preset long_context shards
+WITH_THE_PRESET = "no max_model_len, with vllm_serve_preset: long_context"  # its own check may need a longer context
 # These change what a GPU holds in ways that are not modelled here.
 UNMODELLED_OPTIONS = (
     *("cpu_offload_gb", "offload_group_size", "quantization", "hf_overrides", "hf_config_path"),
@@ -184,6 +185,8 @@ def _what_would_fit(host: Host, config: ConfigJson, memory: float | None, contex
     options, vllm = host.plan["serve"]["options"], major_minor(host.plan["build"]["vllm"])
     ranks = options.get("tensor_parallel_size", 1)
     ways: dict[str, VllmOptions] = {}
+    # The drafts of the preset fast go with that preset, and a pipeline does without them.
+    no_drafts: VllmOptions = {"speculative_config": {}} if host.plan["serve"].get("optional_mtp") else {}
     if (
         "index_topk" in config
         and options.get("decode_context_parallel_size", 1) < ranks
@@ -191,12 +194,13 @@ def _what_would_fit(host: Host, config: ConfigJson, memory: float | None, contex
     ):
         has_preset = "long_context" in host.plan["release"].get("presets", ()) and ranks == PRESET_RANKS
         by_preset = has_preset and "decode_context_parallel_size" not in options
-        how = "vllm_serve_preset: long_context" if by_preset else f"decode_context_parallel_size: {ranks}"
+        how = WITH_THE_PRESET if by_preset else f"decode_context_parallel_size: {ranks}"
         version = " and vllm_runtime_version: 0.36.0" if vllm < SHARDS_THE_CACHE else ""
-        ways[f"a sharded cache ({how}{version})"] = {"decode_context_parallel_size": ranks}
-    alone = options.get("pipeline_parallel_size", 1) == 1 and not (uses_mtp(options) or host.on_login_node)
-    if memory and alone:
-        ways["a replica of two hosts (vllm_serve_replica)"] = {"pipeline_parallel_size": 2}
+        sharded = {"decode_context_parallel_size": ranks}
+        ways[f"a sharded cache ({how}{version})"] = {**sharded, **no_drafts} if by_preset else sharded
+    alone = options.get("pipeline_parallel_size", 1) == 1 and not host.on_login_node
+    if memory and alone and not uses_mtp({**options, **no_drafts}):
+        ways["a replica of two hosts (vllm_serve_replica)"] = {"pipeline_parallel_size": 2, **no_drafts}
 
     def fits(change: VllmOptions) -> bool:
         changed = {**options, **change}

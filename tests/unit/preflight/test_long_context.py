@@ -52,8 +52,10 @@ def test_less_ram_than_the_gpus_hold_gets_a_warning(planned):
 @pytest.mark.parametrize(
     ("context", "variables", "advice"),
     [
-        (200_000, {}, r"with a sharded cache \(vllm_serve_preset: long_context\), or with a replica of two hosts"),
-        (900_000, {}, r"with a sharded cache \(vllm_serve_preset: long_context\)\.$"),
+        (131_072, {}, r"\(no max_model_len, with vllm_serve_preset: long_context\), or with a replica of two hosts"),
+        (900_000, {}, r"with a sharded cache \([^()]+ long_context\)\.$"),
+        (900_000, {"vllm_serve_preset": "fast"}, r"with a sharded cache \([^()]+ long_context\)\.$"),
+        (200_000, {"vllm_serve_preset": "fast"}, "or with a replica of two hosts"),
         (200_000, {"vllm_runtime_version": "0.24.0"}, "long_context and vllm_runtime_version: 0.36.0"),
         (200_000, {"vllm_runtime_recipe": "overlay"}, "It would fit with a replica of two hosts"),
         (1_000_000, {"vllm_release_profile": "glm-5.3-awq"}, r"long_context\) together with a replica of two"),
