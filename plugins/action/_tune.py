@@ -8,7 +8,7 @@ from typing import Any
 from ..module_utils.plan.replicas import replicas
 from ..module_utils.schema.plan import Plan
 from ..module_utils.schema.state import HostState
-from ..module_utils.schema.tune import Candidate, Measured, Survey
+from ..module_utils.schema.tune import Candidate, Inspection, Measured
 from ..plugin_utils.action import plain
 from ..plugin_utils.controller import ControllerAction
 from ..plugin_utils.rollout.checks import require_all_members
@@ -34,12 +34,12 @@ class ActionModule(ControllerAction):
         return {"candidates": planning.plan_all(run, self.values(variable_names()), plan, state)}
 
     def _step_schedule(
-        self, run: Run, plan: Plan, candidates: list[Candidate], surveys: list[Survey]
+        self, run: Run, plan: Plan, candidates: list[Candidate], inspections: list[Inspection]
     ) -> dict[str, Any]:
         members = plan["replica"]["members"]
         require_all_members(plan["replica"], self.variables["ansible_play_batch"])
-        schedule = scheduling.make(run, plan, candidates, dict(zip(members, surveys)))
-        return {"schedule": schedule, "text": scheduling.announcement(run, schedule, members)}
+        schedule = scheduling.make(run, plan, candidates, dict(zip(members, inspections)))
+        return {"schedule": schedule, "text": scheduling.announcement(run, schedule, plan)}
 
     def _step_begin(self, plan: Plan, schedule: Schedule, name: str) -> dict[str, Any]:
         require_all_members(plan["replica"], self.variables["ansible_play_batch"])

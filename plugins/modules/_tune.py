@@ -42,8 +42,8 @@ options:
     description: What V(plan) returned.
     type: list
     elements: dict
-  surveys:
-    description: The result of M(glm_fleet.ampere._tune_survey) on each host of the replica.
+  inspections:
+    description: The result of M(glm_fleet.ampere._tune_inspect) on each host of the replica.
     type: list
     elements: dict
   schedule:

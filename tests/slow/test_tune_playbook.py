@@ -110,6 +110,10 @@ def test_a_killed_run_lets_no_client_in_and_the_next_one_reports_and_puts_the_ho
     assert "fast_1_draft preset fast, mtp_tokens 1" in done.output and "takes about" in done.output
     assert (states(fleet), fleet.starts(), (fleet.folder / "reports").exists()) == (before, started, False)
 
+    done = fleet.run(*arguments(fleet, gpu_preflight_gpu_memory_gib=200))
+    assert done.returncode != 0 and "gpu_memory" in done.output
+    assert (states(fleet), fleet.starts(), is_in_service(host.layout)) == (before, started, True)
+
     kill_during_a_candidate(fleet, host.layout)
     assert host.last_start.running and not is_in_service(host.layout)
     with pytest.raises(ConnectionRefusedError):

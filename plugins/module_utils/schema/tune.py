@@ -39,7 +39,7 @@ class Candidate(TypedDict):
     rejection: Rejection | None
 
 
-class Survey(TypedDict):
+class Inspection(TypedDict):
     """What a host says before it is drained."""
 
     changed: bool

@@ -9,7 +9,7 @@ from ...module_utils.errors import FleetError
 from ...module_utils.files import content_id
 from ...module_utils.plan import optional_mtp
 from ...module_utils.schema.plan import Plan
-from ...module_utils.schema.tune import Candidate, Load, Outcome, Rejection, Survey
+from ...module_utils.schema.tune import Candidate, Inspection, Load, Outcome, Rejection
 from ..columns import aligned
 from .settings import Run
 
@@ -32,15 +32,15 @@ class Schedule(TypedDict):
     start_s: int
 
 
-def make(run: Run, plan: Plan, candidates: Sequence[Candidate], surveys: Mapping[str, Survey]) -> Schedule:
-    """Every host of the replica comes to the same one, from the surveys of all."""
-    leader = surveys[plan["replica"]["members"][0]]
+def make(run: Run, plan: Plan, candidates: Sequence[Candidate], inspections: Mapping[str, Inspection]) -> Schedule:
+    """Every host of the replica comes to the same one, from the inspections of all."""
+    leader = inspections[plan["replica"]["members"][0]]
     firsts: dict[str, str] = {}
     outcomes: list[Outcome] = []
     for one in candidates:
         name = one["name"]
         rejection = one["rejection"] or next(
-            filter(None, (its["rejections"].get(name) for its in surveys.values())), None
+            filter(None, (its["rejections"].get(name) for its in inspections.values())), None
         )
         if one["plan"] and not rejection:
             first = firsts.setdefault(_server_id(one["plan"], leader), name)
@@ -62,8 +62,9 @@ def make(run: Run, plan: Plan, candidates: Sequence[Candidate], surveys: Mapping
     }
 
 
-def announcement(run: Run, schedule: Schedule, members: Sequence[str]) -> str:
-    names = schedule["names"]
+def announcement(run: Run, schedule: Schedule, plan: Plan) -> str:
+    names, members, waived = schedule["names"], plan["replica"]["members"], ", ".join(plan["verify"]["waive"])
+    unchecked = f"vllm_verify_waive turns off {waived} for every candidate, so one that would fail there can win."
     rows = [
         (one["name"], _settings(one) if one["name"] in names else f"{one['result']}: {one['msg']}")
         for one in schedule["outcomes"]
@@ -72,6 +73,7 @@ def announcement(run: Run, schedule: Schedule, members: Sequence[str]) -> str:
         [
             *aligned([("CANDIDATE", "SETTINGS"), *rows]),
             "",
+            *([unchecked] if waived else []),
             f"Trying {len(names)} candidates for {run['aim']} takes about {time_left(schedule, 0)}, at "
             f"{duration(schedule['start_s'])} a start. {schedule['replica']} serves no client meanwhile.",
             "If this run is interrupted, the replica stays out of service. To bring it back, run tune again, or the "
@@ -90,8 +92,8 @@ def duration(seconds: float) -> str:
     return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 
-def _server_id(plan: Plan, survey: Survey) -> str:
-    serve = optional_mtp.for_weights(plan, survey["weights"]["config"])["serve"]
+def _server_id(plan: Plan, inspection: Inspection) -> str:
+    serve = optional_mtp.for_weights(plan, inspection["weights"]["config"])["serve"]
     return content_id([serve["options"], serve["environment"], plan["verify"]])
 
 

@@ -21,9 +21,9 @@
         rolespec_validate: false
       vars:
         vllm_release_plan: "{{ (_vllm_tune_planned.candidates | selectattr('name', '==', _vllm_tune_name) | first).plan }}"
-        vllm_runtime_staged: "{{ _vllm_tune_survey.runtime }}"
-        vllm_runtime_tools: "{{ _vllm_tune_survey.tools }}"
-        model_weights_staged: "{{ _vllm_tune_survey.weights }}"
+        vllm_runtime_staged: "{{ _vllm_tune_inspected.runtime }}"
+        vllm_runtime_tools: "{{ _vllm_tune_inspected.tools }}"
+        model_weights_staged: "{{ _vllm_tune_inspected.weights }}"
 
     - name: Measure the candidate on natural text
       glm_fleet.ampere._tune_measure:

@@ -18,11 +18,17 @@
     state: "{{ vllm_release_state }}"
   register: _vllm_tune_planned
 
+# Its return to service needs this too, and must not be the first to find a fault.
+- name: Check the host
+  ansible.builtin.include_role:
+    name: glm_fleet.ampere.gpu_preflight
+    rolespec_validate: false
+
 - name: Find out which candidates fit the host
-  glm_fleet.ampere._tune_survey:
+  glm_fleet.ampere._tune_inspect:
     plan: "{{ vllm_release_plan }}"
     candidates: "{{ _vllm_tune_planned.candidates }}"
-  register: _vllm_tune_survey
+  register: _vllm_tune_inspected
 
 - name: Choose those that fit the whole replica  # noqa: run-once[task]
   glm_fleet.ampere._tune:
@@ -31,7 +37,7 @@
     plan: "{{ vllm_release_plan }}"
     candidates: "{{ _vllm_tune_planned.candidates }}"
     # The step names a host that has none.
-    surveys: "{{ vllm_release_plan.replica.members | map('extract', hostvars, '_vllm_tune_survey') | map('default', none) }}"
+    inspections: "{{ vllm_release_plan.replica.members | map('extract', hostvars, '_vllm_tune_inspected') | map('default', none) }}"
   run_once: true
   register: _vllm_tune_scheduled
 

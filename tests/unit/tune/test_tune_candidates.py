@@ -11,7 +11,7 @@ from ansible_collections.glm_fleet.ampere.plugins.module_utils.host.lease import
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.host.state import State
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.serve import switch
 from ansible_collections.glm_fleet.ampere.plugins.module_utils.serve.deployment import describe
-from ansible_collections.glm_fleet.ampere.plugins.module_utils.tune.survey import start_seconds, survey
+from ansible_collections.glm_fleet.ampere.plugins.module_utils.tune.inspection import inspect, start_seconds
 from ansible_collections.glm_fleet.ampere.plugins.plugin_utils.settings import role_settings
 from ansible_collections.glm_fleet.ampere.plugins.plugin_utils.tune import candidates, schedule, settings
 from hypothesis import given
@@ -59,7 +59,7 @@ class Drained:
     def schedule(self, run, **variables):
         planned = self.plan({**run, "port": run["port"] or free_port()}, **variables)
         return schedule.make(
-            run, self.own, planned, {"gpu-01": survey({"plan": self.own, "candidates": planned}, True)}
+            run, self.own, planned, {"gpu-01": inspect({"plan": self.own, "candidates": planned}, True)}
         )
 
 
@@ -180,9 +180,16 @@ def test_a_port_that_another_holds_is_refused(drained):
 def test_every_built_in_candidate_suits_glm_and_none_is_tried_twice(drained):
     made = drained.schedule(prepare())
     assert left_out(made) == {"recipe": "not tried: It is the same as inventory."}
-    text = schedule.announcement(prepare(), made, ["gpu-01"])
+    text = schedule.announcement(prepare(), made, drained.own)
     assert "preset fast, mtp_tokens 5" in text
     assert f"Trying {len(made['names'])} candidates for latency takes about 5 h " in text
+    assert "vllm_verify_waive" not in text
+
+
+def test_waived_checks_are_named_beforehand(drained):
+    plan = {**drained.own, "verify": {**drained.own["verify"], "waive": ["long_context"]}}
+    text = schedule.announcement(prepare(), drained.schedule(prepare()), plan)
+    assert "vllm_verify_waive turns off long_context for every candidate" in text
 
 
 def test_weights_with_no_mtp_layer_leave_the_drafts_out(drained):
@@ -204,9 +211,9 @@ def test_one_host_that_a_candidate_does_not_fit_rules_it_out_for_the_replica(dra
     run = prepare(candidates={"fast": FAST})
     planned = drained.plan(run)
     fits = {"weights": {"config": None}, "start_s": 60, "rejections": {}}
-    surveys = {"gpu-01": fits, "b": {**fits, "rejections": {"fast": {"result": "does not fit", "msg": "No RAM."}}}}
+    inspections = {"gpu-01": fits, "b": {**fits, "rejections": {"fast": {"result": "does not fit", "msg": "No RAM."}}}}
     with pytest.raises(FleetError, match=r"(?s)nothing to compare.*fast: No RAM"):
-        schedule.make(run, drained.own, planned, surveys)
+        schedule.make(run, drained.own, planned, inspections)
 
 
 @given(st.integers(0, 86399), st.integers(0, 20000))

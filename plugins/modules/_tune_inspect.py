@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 DOCUMENTATION = r"""
-module: _tune_survey
+module: _tune_inspect
 short_description: "Internal: Find out which candidates of a tuning fit a host"
 description:
   - Puts each candidate to preflight's checks of memory and of the checkpoint, with the weights that the host serves.
@@ -25,7 +25,7 @@ options:
 
 EXAMPLES = r"""
 - name: Find out which candidates fit
-  glm_fleet.ampere._tune_survey:
+  glm_fleet.ampere._tune_inspect:
     plan: "{{ vllm_release_plan }}"
     candidates: "{{ planned.candidates }}"
 """
@@ -35,7 +35,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.entry import run
-from ..module_utils.tune.survey import survey
+from ..module_utils.tune.inspection import inspect
 
 
 def main() -> None:
@@ -43,7 +43,7 @@ def main() -> None:
         "plan": {"type": "dict", "required": True},
         "candidates": {"type": "list", "elements": "dict", "required": True},
     }
-    run(AnsibleModule(options, supports_check_mode=True), survey)
+    run(AnsibleModule(options, supports_check_mode=True), inspect)
 
 
 if __name__ == "__main__":

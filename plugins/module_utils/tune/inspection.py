@@ -17,7 +17,7 @@ from ..preflight.runner import Check, run_checks
 from ..schema.plan import Plan
 from ..schema.preflight import Staged
 from ..schema.runtime import StagedRuntime
-from ..schema.tune import Candidate, Rejection, Survey
+from ..schema.tune import Candidate, Inspection, Rejection
 from ..schema.weights import StagedWeights
 from ..serve.report import is_in_service
 from ..serve.served_parts import served_runtime, served_tools, served_weights
@@ -33,12 +33,12 @@ LOG_TIME = re.compile(r"\b(?:INFO|WARNING) \d\d-\d\d (\d\d):(\d\d):(\d\d) ")
 DAY_S = 86400
 
 
-class SurveyParams(TypedDict):
+class InspectParams(TypedDict):
     plan: Plan
     candidates: list[Candidate]
 
 
-def survey(params: SurveyParams, check_mode: bool) -> Survey:
+def inspect(params: InspectParams, check_mode: bool) -> Inspection:
     layout = Layout.of(params["plan"])
     state, start = State.read(layout), Start.read(layout)
     if state.current is None or not (state.maintenance or is_in_service(layout)):
