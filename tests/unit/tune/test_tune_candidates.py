@@ -187,8 +187,9 @@ def test_every_built_in_candidate_suits_glm_and_none_is_tried_twice(drained):
 
 
 def test_waived_checks_are_named_beforehand(drained):
-    plan = {**drained.own, "verify": {**drained.own["verify"], "waive": ["long_context"]}}
-    text = schedule.announcement(prepare(), drained.schedule(prepare()), plan)
+    made = drained.schedule(prepare())
+    drained.own["verify"]["waive"] = ["long_context"]
+    text = schedule.announcement(prepare(), made, drained.own)
     assert "vllm_verify_waive turns off long_context for every candidate" in text
 
 
