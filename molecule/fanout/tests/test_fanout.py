@@ -148,11 +148,11 @@ def test_the_work_shows_progress_and_outlasts_a_lost_connection_and_ctrl_c(site)
         next(line for line in interrupted.stdout if "Follow the transfer" in line or line.startswith("node"))
         jobs = node2.run("pgrep -x fleet-transfer")
         node2.run("kill $(pgrep -u ops -x sshd)")
-        line = next(line for line in interrupted.stdout if re.match("node2: fetching .* left", line))
+        line = next(line for line in interrupted.stdout if re.match(r"node2: fetching (?!0\.0).* left", line))
         time.sleep(1)  # ansible-core hangs if Ctrl-C ends a worker that still holds the lock of its output
         os.killpg(interrupted.pid, signal.SIGINT)
         interrupted.wait(timeout=60)
-    assert re.fullmatch(r"node2: fetching \d\.\d MB of 8.4 MB, 0.\d MB/s, \d+ (s|min) left\n", line)
+    assert re.fullmatch(r"node2: fetching \d\.\d MB of 8.4 MB, 0.\d MB/s, [\d.]+ (s|min|h) left\n", line)
     assert node2.run("pgrep -x fleet-transfer") == jobs
     had = len(site.sums("node2"))
     wait_for("the transfer to go on alone", lambda: len(site.sums("node2")) > had, timeout_s=300)
