@@ -106,6 +106,7 @@ def test_the_relay_through_the_controller_keeps_to_the_limit_within_each_file(si
     assert len([size for size in seen if 100_000 < size < 2 << 20]) > 4  # of the eight that sftp's blocks allow
 
 
+@pytest.mark.slow
 def test_where_the_port_is_blocked_the_files_go_over_ssh(site):
     """node2 may log in to node1. node3 may not, and so it needs the controller."""
     node1, node2 = site.host("node1"), site.host("node2")

@@ -133,6 +133,7 @@ def test_a_fleet_in_order_is_reported_so_by_the_pinned_copy():
         shell(f"mv ~/aside {COLLECTION} && mv ~/ansible-aside ~/ansible")
 
 
+@pytest.mark.slow
 def test_the_timer_finds_and_then_repairs_a_deleted_shard_an_edited_unit_and_a_stopped_server():
     shard = two.host.run(f"ls {two.state()['current']['release']['model']['path']}/*.safetensors").split()[7]
     digest, unit, pid = two.host.run(f"sha256sum {shard}"), "/etc/systemd/system/vllm.service", two.pid()
