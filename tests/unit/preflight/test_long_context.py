@@ -8,6 +8,7 @@ from ansible_collections.glm_fleet.ampere.plugins.module_utils.preflight import 
 from tests.support import CHECKOUT, make_plan
 
 GIB = 2**30
+BY_THE_PRESET = r"with a sharded cache \(no max_model_len, with vllm_serve_preset: long_context\)"
 LONG = {"vllm_serve_preset": "long_context"}
 PAIR = {"members": ["gpu-01", "gpu-02"], "vllm_serve_replica": "pair"}
 
@@ -52,9 +53,9 @@ def test_less_ram_than_the_gpus_hold_gets_a_warning(planned):
 @pytest.mark.parametrize(
     ("context", "variables", "advice"),
     [
-        (131_072, {}, r"\(no max_model_len, with vllm_serve_preset: long_context\), or with a replica of two hosts"),
-        (900_000, {}, r"with a sharded cache \([^()]+ long_context\)\.$"),
-        (900_000, {"vllm_serve_preset": "fast"}, r"with a sharded cache \([^()]+ long_context\)\.$"),
+        (131_072, {}, f"{BY_THE_PRESET}, or with a replica of two hosts"),
+        (900_000, {}, rf"{BY_THE_PRESET}\.$"),
+        (900_000, {"vllm_serve_preset": "fast"}, rf"{BY_THE_PRESET}\.$"),
         (200_000, {"vllm_serve_preset": "fast"}, "or with a replica of two hosts"),
         (200_000, {"vllm_runtime_version": "0.24.0"}, "long_context and vllm_runtime_version: 0.36.0"),
         (200_000, {"vllm_runtime_recipe": "overlay"}, "It would fit with a replica of two hosts"),
